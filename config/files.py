@@ -1,0 +1,25 @@
+"""Reading the files that people edit."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from .errors import ConfigError
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return YAML(typ="safe").load(path.read_bytes())  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
+    except MarkedYAMLError as error:
+        # The library's own text quotes the line, which may hold the token.
+        detail: Any = error
+        problem = str(detail.problem).split(" with value ")[0]
+        raise ConfigError(f"{path}: line {detail.problem_mark.line + 1}: not valid YAML: {problem}") from None
+    except YAMLError as error:
+        raise ConfigError(f"{path}: not readable as YAML; save it as UTF-8 ({str(error).splitlines()[0]})") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: not valid YAML: {error}") from None

@@ -1,0 +1,60 @@
+"""Settings from the file, then the environment, then flags."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from .errors import ConfigError
+from .files import read_yaml
+from .paths import config_dir
+from .schema import merged, validated
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where settings come from; kept so that they can be read again."""
+
+    named_file: Path | None = None
+    flags: dict[str, Any] = field(default_factory=dict[str, Any])
+
+    @property
+    def file(self) -> Path:
+        if named := self.named_file or os.environ.get("TOKENWEIR_CONFIG"):
+            return Path(named).expanduser()
+        usual, other = config_dir() / "tokenweir.yml", config_dir() / "tokenweir.yaml"
+        return other if other.exists() and not usual.exists() else usual
+
+    @property
+    def folders(self) -> list[Path]:
+        """Where the user's `profiles/` and `retention.yml` may be, weakest first."""
+        return list(dict.fromkeys([config_dir(), self.file.parent]))
+
+    def load(self) -> Settings:
+        named = self.file.parent != config_dir() or self.named_file
+        layers = {
+            str(self.file): read_yaml(self.file) if named or self.file.exists() else {},
+            "TOKENWEIR_* variables": _environment(),
+            "command line": {name: value for name, value in self.flags.items() if value is not None},
+        }
+        combined: dict[str, Any] = {}
+        for source, layer in layers.items():
+            combined = merged(combined, validated(Settings, layer, source).model_dump(exclude_unset=True))
+        return validated(Settings, combined, str(self.file))
+
+
+def _environment() -> dict[str, Any]:
+    source = EnvSettingsSource(
+        cast(type[BaseSettings], Settings),
+        case_sensitive=False,
+        env_prefix="TOKENWEIR_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+    )
+    try:
+        return source()
+    except SettingsError as error:
+        raise ConfigError(f"TOKENWEIR_* variables: {error}; write JSON, or nest keys with `__`") from None

@@ -1,0 +1,32 @@
+"""Where tokenweir keeps its files. The working directory is never one of these places."""
+
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def config_dir() -> Path:
+    return platformdirs.user_config_path("tokenweir", appauthor=False)
+
+
+def data_dir() -> Path:
+    return platformdirs.user_data_path("tokenweir", appauthor=False)
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("tokenweir", appauthor=False)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a file in one step, keeping its mode and any symlink to it. A new file is private."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as handle:
+        handle.write(content)
+    draft = Path(handle.name)
+    if target.exists():
+        draft.chmod(target.stat().st_mode)
+    draft.replace(target)

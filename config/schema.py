@@ -1,0 +1,106 @@
+"""Building blocks for every file that people write by hand."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal, TypeVar, cast
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_snake
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from .errors import ConfigError
+
+
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _none_if_off(value: object) -> object:
+    return None if _folded(value) in ("off", "0", 0) else value
+
+
+def _web_address(value: str) -> str:
+    address = urlsplit(value)
+    if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+        raise ValueError("write a full address, such as http://localhost:11434/v1")
+    return value
+
+
+def _base_url(value: str) -> str:
+    address = urlsplit(_web_address(value))
+    if address.username or address.query or address.fragment:
+        raise ValueError("leave out any login, query or fragment; a key belongs in `api_key_env`")
+    return re.sub(r"/(chat/completions|responses|messages)$", "", address.geturl().rstrip("/"))
+
+
+Folded = BeforeValidator(_folded)
+CanBeOff = BeforeValidator(_none_if_off)
+Name = Annotated[str, Folded]
+Words = Annotated[list[str], BeforeValidator(_listed)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+DialectName = Annotated[Literal["chat", "responses", "messages"], Folded]
+Retention = Annotated[Literal["local", "zero-retention", "retained", "may-train", "unknown"], Folded]
+Level = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], Folded]
+LEVELS: tuple[Level, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Section(BaseModel):
+    """A mapping whose keys may be typed in any case style, and whose unknown keys are refused."""
+
+    model_config = ConfigDict(
+        frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        fields: dict[str, object] = {}
+        for key, value in cast(dict[object, object], given).items():
+            name = to_snake(str(key).strip())
+            if name.startswith("$"):
+                continue
+            if name not in cls.model_fields:
+                close = difflib.get_close_matches(name, cls.model_fields, 1)
+                fix = f"did you mean `{close[0]}`?" if close else f"use one of: {', '.join(cls.model_fields)}"
+                raise PydanticCustomError("unknown_key", "unknown key; {fix}", {"key": key, "fix": fix})
+            if name in fields:
+                raise PydanticCustomError("repeated_key", "set twice; remove one", {"key": key})
+            # A key whose entries are all commented out reads as null.
+            if value is not None or cls.model_fields[name].default is None:
+                fields[name] = value
+        return fields
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], given: object, source: str, within: tuple[str, ...] = ()) -> Model:
+    """Check `given`, naming the source, the key and the fix of each problem."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise ConfigError("\n".join(f"{source}: {_explain(problem, within)}" for problem in error.errors())) from None
+
+
+def _explain(problem: ErrorDetails, within: tuple[str, ...]) -> str:
+    path = [*within, *problem["loc"], problem.get("ctx", {}).get("key", "")]
+    wording = {"missing": "required; add it", "model_type": "should be a mapping of keys to values"}
+    message = wording.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{'.'.join(str(step) for step in path if step != '') or 'top level'}: {message}"
+
+
+def merged(base: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    """`override` laid over `base`, mapping by mapping."""
+    result = dict(base)
+    for key, value in override.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], override[key]) if both else value
+    return result

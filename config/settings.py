@@ -1,0 +1,68 @@
+"""Every setting, with its default. docs/configuration.md describes each one."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat
+
+from .quirks import Quirks
+from .schema import BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, Words
+
+Seconds = Annotated[PositiveFloat | None, CanBeOff]
+PruneMode = Annotated[Literal["off", "balanced", "lean"], Folded]
+ProviderId = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$"), Folded]
+
+
+class Timeouts(Section):
+    connect: Seconds = 10
+    first_output: Seconds = 240  # under the 300 s after which OpenCode 1 stops waiting for headers
+    stall: Seconds = 180
+
+
+class ProviderSettings(Section):
+    base_url: BaseUrl | None = None
+    dialect: DialectName | None = None
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    like: Name | None = None
+    retention: Retention | None = None
+    passthrough: bool = False
+    timeouts: Timeouts = Timeouts()
+    quirks: Quirks = Quirks()
+
+
+class Privacy(Section):
+    minimum: Retention = "zero-retention"
+    allow: Words = []
+
+
+class Prune(Section):
+    mode: PruneMode = "balanced"
+    cache_read: Annotated[float, Field(ge=0, le=1)] = 0.1
+    reserve: Annotated[float, Field(ge=0, lt=1)] = 0.12
+
+
+class Failover(Section):
+    running_sessions: bool = True
+
+
+class Settings(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 8437
+    token: Annotated[str, Field(pattern=r"^[!-~]*$", repr=False)] = ""
+    offline: bool = False
+    upstream: BaseUrl | None = None
+    default_provider: Name = "opencode"
+    default_profile: str | None = None
+    providers: dict[ProviderId, ProviderSettings] = {}
+    profiles: dict[str, dict[str, Any]] = {}  # checked by the profile schema, once laid over any file of the same id
+    roles: dict[Name, str] = {}
+    tiers: dict[Name, str] = {}
+    privacy: Privacy = Privacy()
+    prune: Prune = Prune()
+    failover: Failover = Failover()
+    timeouts: Timeouts = Timeouts()
+
+    @property
+    def origin(self) -> str:
+        """Where a client on this machine reaches the proxy."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"

@@ -1,0 +1,1 @@
+"""Chat, Responses and Messages behind one view of a conversation."""

@@ -1,0 +1,1 @@
+"""What tokenweir knows about its client."""

@@ -1,0 +1,1 @@
+"""The ASGI app and everything that touches a socket."""

@@ -1,0 +1,1 @@
+"""What to stub and when, and how to get it back."""

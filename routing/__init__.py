@@ -1,0 +1,1 @@
+"""Which route answers, at what effort, and what its failures mean."""
