@@ -1,0 +1,105 @@
+"""Holds back tool calls that need a verdict, and rewrites those that are refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .events import Call, CallPiece, Event, Finish
+from .jsonio import Json, loads, parsed
+
+
+@dataclass(slots=True)
+class Frame:
+    """One unit of a reply: its bytes, its parsed form, and what it says."""
+
+    raw: bytes
+    payload: Json
+    events: list[Event]
+    rewritten: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    concerns: Callable[[str], bool]  # by tool name
+    replacement: Callable[[Call], Call | None]
+
+
+@dataclass(slots=True)
+class _Draft:
+    call_id: str = ""
+    name: str = ""
+    texts: list[str] = field(default_factory=list[str])
+    pieces: list[tuple[Frame, CallPiece]] = field(default_factory=list[tuple[Frame, CallPiece]])
+
+
+class CallGate:
+    """Frames come out in the order they went in, each call followed by a `Call` event once it is whole.
+
+    A client runs a call as soon as its arguments are complete, so none of a judged call passes before the verdict.
+    """
+
+    def __init__(self, judge: Judge | None) -> None:
+        self._judge = judge
+        self._drafts: dict[int, _Draft] = {}
+        self._settled: dict[int, Call | None] = {}  # each finished call's replacement
+        self._held: list[Frame] = []
+
+    def push(self, frame: Frame) -> list[Frame]:
+        events: list[Event] = []
+        for event in frame.events:
+            if isinstance(event, CallPiece):
+                events += self._add(frame, event)
+            elif isinstance(event, Finish):
+                events += [*map(self._settle, list(self._drafts)), event]
+            else:
+                events.append(event)
+        frame.events = events
+        self._held.append(frame)
+        if self._drafts and any(self._awaits_verdict(draft) for draft in self._drafts.values()):
+            return []
+        released, self._held = self._held, []
+        return released
+
+    def _awaits_verdict(self, draft: _Draft) -> bool:
+        return self._judge is not None and (not draft.name or self._judge.concerns(draft.name))
+
+    def _add(self, frame: Frame, piece: CallPiece) -> list[Call]:
+        if piece.key in self._settled:
+            if replacement := self._settled[piece.key]:
+                _rewrite(frame, piece, replacement, carries_arguments=piece.restates)
+            return []
+        finished: list[Call] = []
+        if piece.key not in self._drafts:
+            # Chat marks no call's end. One whose arguments parse is over once the next begins.
+            whole = [key for key, draft in self._drafts.items() if parsed("".join(draft.texts)) is not None]
+            finished += map(self._settle, whole)
+        draft = self._drafts.setdefault(piece.key, _Draft())
+        draft.call_id, draft.name = draft.call_id or piece.call_id, draft.name or piece.name
+        if piece.restates and piece.text:
+            draft.texts.clear()
+        draft.texts.append(piece.text)
+        if self._awaits_verdict(draft):
+            draft.pieces.append((frame, piece))
+        return [*finished, self._settle(piece.key)] if piece.last else finished
+
+    def _settle(self, key: int) -> Call:
+        draft = self._drafts.pop(key)
+        call = Call(draft.call_id, draft.name, "".join(draft.texts))
+        replacement = self._judge.replacement(call) if self._judge and self._awaits_verdict(draft) else None
+        self._settled[key] = replacement
+        if replacement:
+            first_delta = next((piece for _, piece in draft.pieces if not piece.restates and piece.node), None)
+            for frame, piece in draft.pieces:
+                restated = piece.restates and (bool(piece.text) or first_delta is None)
+                _rewrite(frame, piece, replacement, carries_arguments=restated or piece is first_delta)
+        return replacement or call
+
+
+def _rewrite(frame: Frame, piece: CallPiece, call: Call, carries_arguments: bool) -> None:
+    if piece.node.get("name"):
+        piece.node["name"] = call.name
+    if carries_arguments:
+        as_object = isinstance(piece.node.get(piece.field), dict)
+        piece.node[piece.field] = loads(call.arguments) if as_object else call.arguments
+    elif piece.text:
+        piece.node[piece.field] = ""
+    frame.rewritten = True

@@ -1,0 +1,116 @@
+"""Replies from /chat/completions."""
+
+from . import sse
+from .chat_request import reasoning_text, write_call
+from .events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought
+from .jsonio import Json, as_count, as_list, as_object, as_text, dig, dumps, objects, present
+from .reply_format import Block, ReplyReader, ReplyWriter, openai_error, read_openai_usage, write_openai_usage
+
+DONE = b"[DONE]"
+USAGE_NAMES = ("prompt_tokens", "completion_tokens")
+_REASONS: dict[str, FinishReason] = {
+    "stop": "stop",
+    "length": "length",
+    "tool_calls": "calls",
+    "content_filter": "filtered",
+    "model_context_window_exceeded": "overflow",
+}
+_WIRE_REASONS = {reason: wire for wire, reason in _REASONS.items()} | {"overflow": "length"}
+_FAILED_REASONS = ("error", "network_error", "insufficient_system_resource")
+
+
+class ChatReader(ReplyReader):
+    def __init__(self) -> None:
+        self._calls: dict[tuple[int, int], tuple[int, str]] = {}  # by choice and wire index: our key, and the call's id
+        self._keys_given = 0
+
+    def read_event(self, payload: Json) -> list[Event]:
+        return self._read(payload, "delta")
+
+    def read_whole(self, body: Json) -> list[Event]:
+        return self._read(body, "message")
+
+    def _read(self, payload: Json, holder: str) -> list[Event]:
+        if payload.get("error") or ("x_groq" in payload and dig(payload, "x_groq.error")):
+            return [Fault(payload)]
+        events: list[Event] = []
+        for choice in objects(payload.get("choices")):
+            message, reason = as_object(choice.get(holder)), choice.get("finish_reason")
+            if reason in _FAILED_REASONS:
+                return [Fault(payload)]
+            if thought := reasoning_text(message):
+                events.append(Thought(thought))
+            if content := message.get("content") or message.get("refusal"):
+                events += [Text(content)] if isinstance(content, str) else _read_chunks(content)
+            for position, call in enumerate(as_list(message.get("tool_calls"))):
+                events.append(self._read_call(as_count(choice.get("index")), position, as_object(call)))
+            if not events and (
+                message.get("reasoning_details") or message.get("audio") or message.get("function_call")
+            ):
+                events.append(OtherOutput())
+            if reason or holder == "message":
+                events.append(Finish(_REASONS.get(as_text(reason), "stop")))
+        if usage := payload.get("usage"):
+            events.append(read_openai_usage(usage, *USAGE_NAMES))
+        return events
+
+    def _read_call(self, choice: int, position: int, call: Json) -> CallPiece:
+        place, call_id = (choice, as_count(call.get("index", position))), as_text(call.get("id"))
+        function = as_object(call.get("function"))
+        name, arguments = as_text(function.get("name")), function.get("arguments") or ""
+        # Some providers give every call the same index; a new id with a name starts a new call.
+        if place not in self._calls or (name and call_id and call_id != self._calls[place][1]):
+            self._calls[place] = (self._keys_given, call_id)
+            self._keys_given += 1
+        text = arguments if isinstance(arguments, str) else dumps(arguments).decode()
+        return CallPiece(self._calls[place][0], function, text=text, call_id=call_id, name=name)
+
+
+def _read_chunks(content: object) -> list[Event]:
+    """Content as a list, in which some providers put their thinking."""
+    return [
+        Text(as_text(chunk["text"]))
+        if "text" in chunk
+        else Thought("".join(as_text(inner.get("text")) for inner in objects(chunk.get("thinking"))))
+        for chunk in objects(content)
+    ]
+
+
+class ChatWriter(ReplyWriter):
+    error = staticmethod(openai_error)
+
+    @staticmethod
+    def stream_error(message: str) -> Json:
+        return openai_error(503, "server_error", message)
+
+    def start(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def block_delta(self, block: Block, text: str) -> bytes:
+        if block.kind != "call":
+            return self._chunk({"content" if block.kind == "text" else "reasoning_content": text})
+        index = len(self._of_kind("call")) - 1
+        return self._chunk({"tool_calls": [{"index": index, **write_call(block.call_id, block.name, text)}]})
+
+    def end(self) -> bytes:
+        usage = write_openai_usage(self.usage, *USAGE_NAMES)
+        return self._chunk({}, _WIRE_REASONS[self.reason], usage=usage) + b"data: %s\n\n" % DONE
+
+    def whole(self) -> Json:
+        message = {"role": "assistant", "content": "".join(b.text for b in self._of_kind("text")) or None} | present(
+            reasoning_content="".join(block.text for block in self._of_kind("thought")) or None,
+            tool_calls=[write_call(block.call_id, block.name, block.text) for block in self._of_kind("call")] or None,
+        )
+        choice = {"index": 0, "message": message, "finish_reason": _WIRE_REASONS[self.reason]}
+        return self._envelope("chat.completion", choice) | {"usage": write_openai_usage(self.usage, *USAGE_NAMES)}
+
+    def _of_kind(self, kind: str) -> list[Block]:
+        return [block for block in self.blocks if block.kind == kind]
+
+    def _chunk(self, delta: Json, reason: str | None = None, **more: object) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        return sse.event(self._envelope("chat.completion.chunk", choice) | more)
+
+    def _envelope(self, kind: str, choice: Json) -> Json:
+        reply_id = f"chatcmpl-{self.reply_id}"
+        return {"id": reply_id, "object": kind, "created": self.created, "model": self.model, "choices": [choice]}

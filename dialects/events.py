@@ -1,0 +1,87 @@
+"""The neutral form of a reply."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .jsonio import Json
+
+FinishReason = Literal["stop", "length", "calls", "filtered", "overflow"]
+
+
+@dataclass(slots=True)
+class Text:
+    text: str
+
+
+@dataclass(slots=True)
+class Thought:
+    """Reasoning. Empty when a provider only says that it has begun."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Seal:
+    """Ends a run of reasoning with its signature or encrypted form."""
+
+    seal: str
+
+
+@dataclass(slots=True)
+class CallPiece:
+    """Some of a tool call. `node[field]` is where its arguments sit on the wire, so that it can be rewritten."""
+
+    key: int
+    node: Json
+    field: str = "arguments"
+    text: str = ""
+    call_id: str = ""
+    name: str = ""
+    restates: bool = False  # `text` is all of the arguments so far, not more of them
+    last: bool = False
+
+
+@dataclass(slots=True)
+class Call:
+    """A whole tool call, assembled from its pieces."""
+
+    call_id: str
+    name: str
+    arguments: str
+
+
+@dataclass(slots=True)
+class OtherOutput:
+    """Output that only the provider's own dialect can carry."""
+
+
+@dataclass(slots=True)
+class Usage:
+    fresh: int = 0
+    cached: int = 0
+    written: int = 0
+    output: int = 0  # reasoning included
+    reasoning: int = 0
+
+    @property
+    def input(self) -> int:
+        return self.fresh + self.cached + self.written
+
+
+@dataclass(slots=True)
+class Finish:
+    reason: FinishReason
+
+
+@dataclass(slots=True)
+class Done:
+    """The dialect's end marker."""
+
+
+@dataclass(slots=True)
+class Fault:
+    payload: Json
+
+
+Event = Text | Thought | Seal | CallPiece | Call | OtherOutput | Usage | Finish | Done | Fault
+OUTPUT = (Text, Thought, Seal, CallPiece, OtherOutput)

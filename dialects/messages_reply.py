@@ -1,0 +1,159 @@
+"""Replies from /messages."""
+
+from . import sse
+from .events import CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Text, Thought, Usage
+from .jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed
+from .messages_request import seal_of, write_thinking
+from .reply_format import Block, ReplyReader, ReplyWriter
+
+_REASONS: dict[str, FinishReason] = {
+    "end_turn": "stop",
+    "max_tokens": "length",
+    "tool_use": "calls",
+    "refusal": "filtered",
+    "model_context_window_exceeded": "overflow",
+}
+_WIRE_REASONS = {reason: wire for wire, reason in _REASONS.items()}
+_USAGE_NAMES = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
+
+
+class MessagesReader(ReplyReader):
+    def __init__(self) -> None:
+        self._usage: Json = {}
+        self._open_calls: set[int] = set()
+
+    def read_event(self, payload: Json) -> list[Event]:
+        key = as_count(payload.get("index"))
+        match payload.get("type"):
+            case "content_block_delta":
+                return self._read_delta(key, as_object(payload.get("delta")))
+            case "content_block_start":
+                return self._read_block(key, as_object(payload.get("content_block")))
+            case "content_block_stop" if key in self._open_calls:
+                return [CallPiece(key, {}, last=True)]
+            case "message_start":
+                return [self._read_usage(dig(payload, "message.usage"))]
+            case "message_delta":
+                return [*_read_reason(payload.get("delta")), self._read_usage(payload.get("usage"))]
+            case "message_stop":
+                return [Done()]
+            case kind:
+                return [Fault(payload)] if kind == "error" or payload.get("error") else []
+
+    def read_whole(self, body: Json) -> list[Event]:
+        if body.get("error"):
+            return [Fault(body)]
+        blocks = [
+            event for key, block in enumerate(objects(body.get("content"))) for event in self._read_block(key, block)
+        ]
+        return [*blocks, *(_read_reason(body) or [Finish("stop")] * bool(blocks)), self._read_usage(body.get("usage"))]
+
+    def _read_block(self, key: int, block: Json) -> list[Event]:
+        match block.get("type"):
+            case "text":
+                return [Text(text)] if (text := as_text(block.get("text"))) else []
+            case "thinking" | "redacted_thinking":
+                seal = seal_of(block)
+                return [Thought(as_text(block.get("thinking"))), *([Seal(seal)] if seal else [])]
+            case "tool_use":
+                self._open_calls.add(key)
+                given = dumps(block["input"]).decode() if block.get("input") else ""
+                return [
+                    CallPiece(key, block, "input", given, as_text(block.get("id")), as_text(block.get("name")), True)
+                ]
+            case _:
+                return [OtherOutput()]
+
+    def _read_delta(self, key: int, delta: Json) -> list[Event]:
+        match delta.get("type"):
+            case "text_delta":
+                return [Text(text)] if (text := as_text(delta.get("text"))) else []
+            case "thinking_delta":
+                return [Thought(as_text(delta.get("thinking")))]
+            case "signature_delta":
+                return [Seal(as_text(delta.get("signature")))]
+            case "input_json_delta" if key in self._open_calls:
+                return [CallPiece(key, delta, "partial_json", as_text(delta.get("partial_json")))]
+            case _:
+                return []
+
+    def _read_usage(self, usage: object) -> Usage:
+        """Input is reported at the start and output at the end; later figures win."""
+        self._usage |= {name: count for name, count in as_object(usage).items() if count}
+        return Usage(*(as_count(self._usage.get(name)) for name in _USAGE_NAMES))
+
+
+def _read_reason(holder: object) -> list[Event]:
+    reason = as_text(dig(holder, "stop_reason"))
+    return [Finish(_REASONS.get(reason, "stop"))] if reason else []
+
+
+class MessagesWriter(ReplyWriter):
+    @staticmethod
+    def error(status: int, code: str, message: str) -> Json:
+        kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message, "code": code}}
+
+    @staticmethod
+    def stream_error(message: str) -> Json:
+        return {"type": "error", "error": {"type": "overloaded_error", "message": message}}
+
+    def start(self) -> bytes:
+        return sse.event({"type": "message_start", "message": {**self.whole(), "stop_reason": None}})
+
+    def block_start(self, block: Block) -> bytes:
+        return sse.event({"type": "content_block_start", "index": block.index, "content_block": _content(block)})
+
+    def block_delta(self, block: Block, text: str) -> bytes:
+        kind, field = _DELTAS[block.kind]
+        return _delta(block, {"type": kind, field: text})
+
+    def block_end(self, block: Block) -> bytes:
+        signature = _delta(block, {"type": "signature_delta", "signature": block.seal}) if block.seal else b""
+        return signature + sse.event({"type": "content_block_stop", "index": block.index})
+
+    def end(self) -> bytes:
+        delta = {"stop_reason": _WIRE_REASONS[self.reason], "stop_sequence": None}
+        ending = sse.event({"type": "message_delta", "delta": delta, "usage": self._usage()})
+        return ending + sse.event({"type": "message_stop"})
+
+    def whole(self) -> Json:
+        return {
+            "id": f"msg_{self.reply_id}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": [_content(block) for block in self.blocks],
+            "stop_reason": _WIRE_REASONS[self.reason],
+            "stop_sequence": None,
+            "usage": self._usage(),
+        }
+
+    def _usage(self) -> Json:
+        usage = self.usage
+        return dict(zip(_USAGE_NAMES, (usage.fresh, usage.cached, usage.written, usage.output), strict=True))
+
+
+_DELTAS = {
+    "text": ("text_delta", "text"),
+    "thought": ("thinking_delta", "thinking"),
+    "call": ("input_json_delta", "partial_json"),
+}
+
+
+def _delta(block: Block, delta: Json) -> bytes:
+    return sse.event({"type": "content_block_delta", "index": block.index, "delta": delta})
+
+
+def _content(block: Block) -> Json:
+    if block.kind == "call":
+        return {"type": "tool_use", "id": block.call_id, "name": block.name, "input": as_object(parsed(block.text))}
+    return {"type": "text", "text": block.text} if block.kind == "text" else write_thinking(block.text, block.seal)

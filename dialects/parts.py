@@ -1,0 +1,79 @@
+"""The neutral form of a request: a flat list of parts, and the options beside it."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from .jsonio import Json, as_object, parsed
+from .tokens import FRAME_TOKENS, media_tokens, text_tokens
+
+
+class Kind(Enum):
+    SYSTEM = auto()
+    USER = auto()
+    MEDIA = auto()  # an image or file in a user message
+    TEXT = auto()  # the assistant's
+    REASONING = auto()
+    CALL = auto()
+    RESULT = auto()
+    OPAQUE = auto()  # relayed, but neither edited nor translated
+
+
+@dataclass(slots=True)
+class Part:
+    """Equal parts say the same thing, wherever they sit on the wire. Treat one as read-only."""
+
+    kind: Kind
+    text: str = ""  # for a call, its arguments
+    name: str = ""  # the tool, or the wire type of an opaque part
+    call_id: str = ""
+    seal: str = ""  # the signature or encrypted form of reasoning
+    media: tuple[str, ...] = ()  # URLs, mostly `data:`
+    failed: bool = False
+    note: str = ""  # tokenweir's own words, sent after the text
+    slot: int = field(default=0, compare=False)  # position within its wire item
+    item: int = field(default=0, compare=False)
+    call: "Part | None" = field(default=None, compare=False, repr=False)  # what a result answers
+    tokens: int = field(init=False, compare=False)
+    by_model: bool = field(init=False, compare=False)
+    _arguments: Json | None = field(init=False, default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.tokens = FRAME_TOKENS + text_tokens(self.text) + sum(map(media_tokens, self.media))
+        self.by_model = self.kind in _MODEL_KINDS
+
+    @property
+    def arguments(self) -> Json:
+        if self._arguments is None:
+            self._arguments = as_object(parsed(self.text))
+        return self._arguments
+
+    @property
+    def noted_text(self) -> str:
+        return f"{self.text}\n\n{self.note}" if self.note else self.text
+
+
+_MODEL_KINDS = (Kind.TEXT, Kind.REASONING, Kind.CALL)
+
+Edits = dict[int, Part | None]
+"""Replacements by position in the list of parts. None drops the part."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    tools: list[Tool]
+    tool_choice: str | None = None  # auto, none or required
+    forced_tool: str | None = None
+    parallel_calls: bool | None = None
+    stop: list[str] | None = None
+    output_schema: Json | None = None
+
+
+class UntranslatableError(Exception):
+    """The request uses something that only its own dialect can say."""

@@ -1,0 +1,66 @@
+"""From a conversation and its edits to the bytes that a provider gets."""
+
+from collections import defaultdict
+
+from ..config.quirks import Quirks
+from .conversation import Conversation
+from .dialect import Dialect
+from .jsonio import Json, dumps
+from .parts import Edits, Kind, Part, UntranslatableError
+from .request_format import Change
+
+SAME_IN_EVERY_DIALECT = ("model", "stream", "temperature", "top_p")
+
+
+def edited_parts(conversation: Conversation, edits: Edits) -> list[Part]:
+    return [kept for position, part in enumerate(conversation.parts) if (kept := edits.get(position, part))]
+
+
+def render(conversation: Conversation, fields: Json, edits: Edits, quirks: Quirks, hop: bool) -> bytes:
+    """The request in its own dialect. With nothing to change, these are the client's bytes."""
+    request = conversation.dialect.request
+    changes: defaultdict[int, list[Change]] = defaultdict(list)
+    for position in sorted(edits):
+        old = conversation.parts[position]
+        changes[old.item].append((old, edits[position]))
+    pieces: list[bytes] = []
+    changed = after_drop = False
+    for index, item in enumerate(conversation.items):
+        own = changes.get(index)
+        after_drop = after_drop and item.by_model
+        purpose = (own, quirks, hop, after_drop)
+        if item.rendered is None or item.rendered[0] != purpose:
+            raw = request.edit_item(item.raw, own) if own else item.raw
+            raw = raw and request.adapt_item(raw, quirks, hop, after_drop)
+            item.rendered = (purpose, dumps(raw) if raw else None, raw != item.raw)
+        _, piece, differs = item.rendered
+        changed = changed or differs
+        if piece:
+            pieces.append(piece)
+        else:
+            after_drop = True
+    if not changed and fields == conversation.fields:
+        return conversation.body
+    chunks: list[bytes] = []
+    for key, value in fields.items():
+        chunks += (b"," if chunks else b"{", dumps(key), b":")
+        chunks += (b"[", b",".join(pieces), b"]") if key == request.history_field else (dumps(value),)
+    return b"".join((*chunks, b"}"))
+
+
+def translate(conversation: Conversation, fields: Json, edits: Edits, target: Dialect, quirks: Quirks) -> Json:
+    """The request in another dialect, by way of the neutral form. Effort and `max_tokens` are left to the caller."""
+    parts = [
+        part
+        for part in edited_parts(conversation, edits)[conversation.system_end :]
+        if part.text or part.kind is not Kind.TEXT
+    ]
+    if opaque := next((part for part in parts if part.kind is Kind.OPAQUE), None):
+        raise UntranslatableError(f"content of type {opaque.name}")
+    request = target.request
+    options = conversation.dialect.request.read_options(fields)
+    written = request.write(conversation.system, parts, options, conversation.stream)
+    written[request.history_field] = [
+        request.adapt_item(item, quirks, True, False) for item in written[request.history_field]
+    ]
+    return {key: fields[key] for key in SAME_IN_EVERY_DIALECT if key in fields} | written

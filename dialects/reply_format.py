@@ -1,0 +1,144 @@
+"""What a dialect must say about its replies, and the logic that all three share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .events import Call, Event, Finish, FinishReason, Seal, Text, Thought, Usage
+from .jsonio import Json, as_count, as_object, dig
+
+
+class ReplyReader(ABC):
+    """Turns one reply, streamed or whole, into neutral events."""
+
+    @abstractmethod
+    def read_event(self, payload: Json) -> list[Event]: ...
+
+    @abstractmethod
+    def read_whole(self, body: Json) -> list[Event]: ...
+
+
+@dataclass(slots=True)
+class Block:
+    kind: Literal["text", "thought", "call"]
+    index: int
+    pieces: list[str] = field(default_factory=list[str])
+    seal: str = ""
+    call_id: str = ""
+    name: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+class ReplyWriter(ABC):
+    """Turns neutral events into one reply: a stream as they come, or a whole body at the end."""
+
+    def __init__(self, reply_id: str, model: str, created: int) -> None:
+        self.reply_id, self.model, self.created = reply_id, model, created
+        self.blocks: list[Block] = []
+        self.usage = Usage()
+        self._reason: FinishReason = "stop"
+        self._current: Block | None = None
+
+    @property
+    def reason(self) -> FinishReason:
+        # Some providers say "stop" after calls, which a client of another dialect would not run.
+        called = self._reason == "stop" and any(block.kind == "call" for block in self.blocks)
+        return "calls" if called else self._reason
+
+    def write(self, event: Event) -> bytes:
+        match event:
+            case Text(text):
+                return self._extend("text", text)
+            case Thought(text):
+                return self._extend("thought", text)
+            case Seal(seal):
+                opening = self._extend("thought", "")
+                self.blocks[-1].seal = seal
+                return opening + self._close()
+            case Call(call_id, name, arguments):
+                block = Block(
+                    "call", len(self.blocks), call_id=call_id or f"call_{self.reply_id}{len(self.blocks)}", name=name
+                )
+                return self._open(block) + self._extend("call", arguments or "{}") + self._close()
+            case Usage():
+                self.usage = event
+            case Finish(reason):
+                self._reason = reason
+            case _:
+                pass
+        return b""
+
+    def finish(self) -> bytes:
+        return self._close() + self.end()
+
+    def _extend(self, kind: Literal["text", "thought", "call"], text: str) -> bytes:
+        opening = b"" if self._current and self._current.kind == kind else self._open(Block(kind, len(self.blocks)))
+        if not text:
+            return opening
+        self.blocks[-1].pieces.append(text)
+        return opening + self.block_delta(self.blocks[-1], text)
+
+    def _open(self, block: Block) -> bytes:
+        closing, self._current = self._close(), block
+        self.blocks.append(block)
+        return closing + self.block_start(block)
+
+    def _close(self) -> bytes:
+        block, self._current = self._current, None
+        return self.block_end(block) if block else b""
+
+    @abstractmethod
+    def start(self) -> bytes: ...
+
+    def block_start(self, block: Block) -> bytes:
+        return b""
+
+    @abstractmethod
+    def block_delta(self, block: Block, text: str) -> bytes: ...
+
+    def block_end(self, block: Block) -> bytes:
+        return b""
+
+    @abstractmethod
+    def end(self) -> bytes: ...
+
+    @abstractmethod
+    def whole(self) -> Json: ...
+
+    @staticmethod
+    @abstractmethod
+    def error(status: int, code: str, message: str) -> Json:
+        """The body of an error reply."""
+
+    @staticmethod
+    @abstractmethod
+    def stream_error(message: str) -> Json:
+        """The event that ends a stream as a passing fault, which clients retry."""
+
+
+def read_openai_usage(usage: object, input_name: str, output_name: str) -> Usage:
+    """Both OpenAI dialects count cached tokens within the input, under different names."""
+    fields = as_object(usage)
+    cached = as_count(dig(fields, f"{input_name}_details.cached_tokens") or fields.get("prompt_cache_hit_tokens"))
+    written = as_count(dig(fields, f"{input_name}_details.cache_write_tokens"))
+    fresh = max(0, as_count(fields.get(input_name)) - cached - written)
+    reasoning = as_count(dig(fields, f"{output_name}_details.reasoning_tokens"))
+    return Usage(fresh, cached, written, as_count(fields.get(output_name)), reasoning)
+
+
+def write_openai_usage(usage: Usage, input_name: str, output_name: str) -> Json:
+    return {
+        input_name: usage.input,
+        output_name: usage.output,
+        "total_tokens": usage.input + usage.output,
+        f"{input_name}_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.written},
+        f"{output_name}_details": {"reasoning_tokens": usage.reasoning},
+    }
+
+
+def openai_error(status: int, code: str, message: str) -> Json:
+    kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}

@@ -1,0 +1,152 @@
+"""What a dialect must say about its requests, and the logic that all three share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from ..config.errors import RequestError
+from ..config.quirks import Quirks
+from .jsonio import Json, as_list, as_object, as_text, objects
+from .parts import Kind, Options, Part, Tool, UntranslatableError
+
+ROLE_KINDS = {"system": Kind.SYSTEM, "developer": Kind.SYSTEM, "user": Kind.USER, "assistant": Kind.TEXT}
+WHOLE = -1  # the slot of content that is a plain string
+NO_PARAMETERS: Json = {"type": "object", "properties": {}}
+
+Change = tuple[Part, Part | None]
+
+
+class RequestFormat(ABC):
+    history_field: ClassVar[str]
+    system_field: ClassVar[str] = ""
+    effort_fields: ClassVar[tuple[str, ...]]  # dotted paths; the first is the dialect's own
+    max_tokens_fields: ClassVar[tuple[str, ...]]
+    standard_fields: ClassVar[frozenset[str]]
+    stateful_fields: ClassVar[tuple[str, ...]] = ()  # they refer to history that one provider holds
+    text_type: ClassVar[str] = "text"
+    schema_field: ClassVar[str] = "parameters"
+    no_tool_choice: ClassVar[object] = "none"
+
+    @abstractmethod
+    def read_item(self, item: Json) -> list[Part]: ...
+
+    @abstractmethod
+    def edit_item(self, item: Json, changes: list[Change]) -> Json | None:
+        """A copy with the changes made, or None if nothing of it is left."""
+
+    @abstractmethod
+    def media_url(self, block: Json) -> str: ...
+
+    @abstractmethod
+    def media_block(self, url: str) -> Json: ...
+
+    @abstractmethod
+    def read_options(self, fields: Json) -> Options: ...
+
+    @abstractmethod
+    def write(self, system: str, parts: list[Part], options: Options, stream: bool) -> Json:
+        """A whole request from the neutral form, less the fields that every dialect names alike."""
+
+    def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
+        """The item as a target with these quirks takes it. `after_drop`: its step lost its reasoning."""
+        return item
+
+    def settle(self, fields: Json, parts: list[Part]) -> Json:
+        """Resolve options that a rebuilt request would hold against each other or against its history."""
+        return fields
+
+    def history(self, fields: Json) -> list[Any]:
+        return expect(fields.get(self.history_field), list, self.history_field)
+
+    def system_text(self, fields: Json) -> str:
+        return self.flatten(fields.get(self.system_field))[0]
+
+    def tool_spec(self, tool: Json) -> Json:
+        return tool
+
+    def read_tools(self, fields: Json) -> list[Tool]:
+        tools: list[Tool] = []
+        for tool in objects(fields.get("tools")):
+            spec = self.tool_spec(tool)
+            if self.schema_field not in spec and tool.get("type", "function") != "function":
+                raise UntranslatableError(f"a built-in tool of type {tool['type']}")
+            schema = as_object(spec.get(self.schema_field)) or NO_PARAMETERS
+            tools.append(Tool(as_text(spec.get("name")), as_text(spec.get("description")), schema))
+        return tools
+
+    def write_tool(self, tool: Tool) -> Json:
+        return {"name": tool.name, "description": tool.description, self.schema_field: tool.schema}
+
+    def read_content(self, content: object, kind: Kind) -> Iterator[Part]:
+        if isinstance(content, str):
+            if content:
+                yield Part(kind, content, slot=WHOLE)
+        elif content is not None:
+            for slot, block in enumerate(expect(content, list, "content")):
+                yield self.read_block(expect(block, dict, f"content[{slot}]"), kind, slot)
+
+    def read_block(self, block: Json, kind: Kind, slot: int) -> Part:
+        if isinstance(text := block.get("text", block.get("refusal")), str):
+            return Part(kind, text, slot=slot)
+        if url := self.media_url(block):
+            return Part(Kind.MEDIA, media=(url,), slot=slot)
+        return Part(Kind.OPAQUE, name=as_text(block.get("type")), slot=slot)
+
+    def flatten(self, content: object) -> tuple[str, tuple[str, ...], bool]:
+        """The text and media of a result or a system prompt, and whether those are all of it."""
+        if isinstance(content, str):
+            return content, (), True
+        parts = list(self.read_content(content, Kind.USER))
+        text = "\n".join(part.text for part in parts if part.kind is Kind.USER)
+        whole = all(part.kind in (Kind.USER, Kind.MEDIA) for part in parts)
+        return text, tuple(url for part in parts for url in part.media), whole
+
+    def read_result(self, content: object, call_id: object, slot: int = WHOLE, failed: bool = False) -> Part:
+        text, media, whole = self.flatten(content)
+        kind = Kind.RESULT if whole else Kind.OPAQUE
+        return Part(kind, text, "" if whole else "tool result", as_text(call_id), media=media, failed=failed, slot=slot)
+
+    def text_block(self, text: str) -> Json:
+        return {"type": self.text_type, "text": text}
+
+    def user_blocks(self, part: Part) -> list[Json]:
+        texts = [self.text_block(text) for text in (part.text, part.note) if text]
+        return texts + [self.media_block(url) for url in part.media]
+
+    def result_content(self, result: Part) -> str | list[Json]:
+        return self.user_blocks(result) if result.media else result.noted_text
+
+    def edit_result(self, content: object, old: Part, new: Part) -> object:
+        return content if replace(new, call_id=old.call_id) == old else self.result_content(new)
+
+    def edit_content(self, content: object, changes: list[Change]) -> list[Json]:
+        blocks = [self.text_block(content)] if isinstance(content, str) else list(as_list(content))
+        for old, new in sorted(changes, key=lambda change: -change[0].slot):
+            slot = max(old.slot, 0)
+            blocks[slot : slot + 1] = self.edit_block(blocks[slot], old, new) if new else []
+        return blocks
+
+    def edit_block(self, block: Json, old: Part, new: Part) -> list[Json]:
+        kept = block if old.kind is not Kind.MEDIA else {key: block[key] for key in block.keys() & {"cache_control"}}
+        first, *rest = self.user_blocks(new) or [block]
+        return [{**kept, **first}, *rest]
+
+
+_TYPE_NAMES: dict[type, str] = {list: "an array", dict: "an object", str: "a string", bool: "true or false"}
+
+
+def expect(value: object, wanted: type, name: str) -> Any:
+    if not isinstance(value, wanted):
+        raise RequestError(f"`{name}` must be {_TYPE_NAMES[wanted]}")
+    return value
+
+
+def split_data_url(url: str) -> tuple[str, str] | None:
+    """The media type and base64 data of a `data:` URL."""
+    head, _, data = url.partition(",")
+    return (head.removeprefix("data:").split(";")[0], data) if head.startswith("data:") else None
+
+
+def is_file(url: str) -> bool:
+    return url.startswith("data:") and not url.startswith("data:image/")

@@ -1,0 +1,165 @@
+"""Replies from /responses."""
+
+from . import sse
+from .events import CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Text, Thought
+from .jsonio import Json, as_count, as_object, as_text, dig, objects
+from .reply_format import Block, ReplyReader, ReplyWriter, openai_error, read_openai_usage, write_openai_usage
+from .responses_request import reasoning_text, seal_of, write_call, write_reasoning
+
+USAGE_NAMES = ("input_tokens", "output_tokens")
+_INCOMPLETE: dict[FinishReason, str] = {
+    "length": "max_output_tokens",
+    "overflow": "max_output_tokens",
+    "filtered": "content_filter",
+}
+
+
+class ResponsesReader(ReplyReader):
+    def __init__(self) -> None:
+        self._keys: dict[str, int] = {}  # by call id
+
+    def read_event(self, payload: Json) -> list[Event]:
+        key, delta = as_count(payload.get("output_index")), as_text(payload.get("delta"))
+        match as_text(payload.get("type")).removeprefix("response."):
+            case "output_text.delta" | "refusal.delta":
+                return [Text(delta)] if delta else []
+            case "reasoning_summary_text.delta" | "reasoning_text.delta":
+                return [Thought(delta)]
+            case "reasoning_summary_part.added" if payload.get("summary_index"):
+                return [Thought("\n\n")]
+            case "function_call_arguments.delta":
+                return [CallPiece(key, payload, "delta", delta)]
+            case "function_call_arguments.done":
+                return [CallPiece(key, payload, text=as_text(payload.get("arguments")), restates=True)]
+            case "output_item.added" | "output_item.done" as stage:
+                return self._read_item(key, as_object(payload.get("item")), stage == "output_item.done")
+            case "completed" | "incomplete":
+                response = as_object(payload.get("response"))
+                items = [item for item in objects(response.get("output")) if item.get("type") == "function_call"]
+                keys = [self._keys.get(as_text(item.get("call_id")), -1 - n) for n, item in enumerate(items)]
+                calls = [
+                    event for key, item in zip(keys, items, strict=True) for event in self._read_item(key, item, True)
+                ]
+                return [*calls, *_read_ending(response), Done()]
+            case "failed":
+                return [Fault(as_object(payload.get("response")))]
+            case kind:
+                return [Fault(payload)] if kind == "error" or payload.get("error") else []
+
+    def read_whole(self, body: Json) -> list[Event]:
+        if body.get("error") or body.get("status") == "failed":
+            return [Fault(body)]
+        events: list[Event] = []
+        for key, item in enumerate(objects(body.get("output"))):
+            if item.get("type") == "message":
+                events += [Text(as_text(b.get("text") or b.get("refusal"))) for b in objects(item.get("content"))]
+            elif item.get("type") == "reasoning":
+                events.append(Thought(reasoning_text(item)))
+            events += self._read_item(key, item, True)
+        return [*events, *_read_ending(body)] if events or "status" in body else []
+
+    def _read_item(self, key: int, item: Json, done: bool) -> list[Event]:
+        match item.get("type"):
+            case "function_call":
+                arguments, call_id, name = (as_text(item.get(field)) for field in ("arguments", "call_id", "name"))
+                self._keys[call_id] = key
+                return [CallPiece(key, item, "arguments", arguments, call_id, name, restates=True, last=done)]
+            case "reasoning":
+                return [Seal(seal_of(item))] if done else [Thought("")]
+            case "message":
+                return []
+            case _:
+                return [OtherOutput()]
+
+
+def _read_ending(response: Json) -> list[Event]:
+    cause = dig(response, "incomplete_details.reason")
+    reason = "filtered" if cause == "content_filter" else "length" if cause else "stop"
+    return [Finish(reason), read_openai_usage(response.get("usage"), *USAGE_NAMES)]
+
+
+class ResponsesWriter(ReplyWriter):
+    error = staticmethod(openai_error)
+    _sequence = 0
+
+    @staticmethod
+    def stream_error(message: str) -> Json:
+        # The documented shape is flat, and the live one nested; clients read one or the other.
+        flat = {"type": "error", "sequence_number": 0, "code": "server_error", "message": message, "param": None}
+        return flat | openai_error(503, "server_error", message)
+
+    def start(self) -> bytes:
+        return self._event("created", response=self._response("in_progress"))
+
+    def block_start(self, block: Block) -> bytes:
+        item = self._item(block, "in_progress")
+        added = self._event("output_item.added", output_index=block.index, item=item)
+        if block.kind == "call":
+            return added
+        name = "content_part.added" if block.kind == "text" else "reasoning_summary_part.added"
+        return added + self._block_event(name, block, part=_content(block))
+
+    def block_delta(self, block: Block, text: str) -> bytes:
+        return self._block_event(f"{_STREAMS[block.kind]}.delta", block, delta=text)
+
+    def block_end(self, block: Block) -> bytes:
+        if block.kind == "call":
+            ended = self._block_event("function_call_arguments.done", block, arguments=block.text, name=block.name)
+        else:
+            name = "content_part.done" if block.kind == "text" else "reasoning_summary_part.done"
+            ended = self._block_event(f"{_STREAMS[block.kind]}.done", block, text=block.text)
+            ended += self._block_event(name, block, part=_content(block))
+        return ended + self._event("output_item.done", output_index=block.index, item=self._item(block, "completed"))
+
+    def end(self) -> bytes:
+        response = self.whole()
+        return self._event(response["status"], response=response)
+
+    def whole(self) -> Json:
+        cause = _INCOMPLETE.get(self.reason)
+        return self._response("incomplete" if cause else "completed") | {
+            "output": [self._item(block, "completed") for block in self.blocks],
+            "incomplete_details": cause and {"reason": cause},
+            "usage": write_openai_usage(self.usage, *USAGE_NAMES),
+        }
+
+    def _response(self, status: str) -> Json:
+        head = {"id": f"resp_{self.reply_id}", "object": "response", "created_at": self.created, "model": self.model}
+        return {**head, "status": status, "output": [], "error": None}
+
+    def _item_id(self, block: Block) -> str:
+        return f"{_ID_PREFIXES[block.kind]}_{self.reply_id}{block.index}"
+
+    def _item(self, block: Block, status: str) -> Json:
+        if block.kind == "thought":
+            return {"id": self._item_id(block), **write_reasoning(block.text, block.seal)}
+        if block.kind == "call":
+            return {"id": self._item_id(block), "status": status, **write_call(block.call_id, block.name, block.text)}
+        content = [_content(block)] if block.pieces else []
+        return {
+            "id": self._item_id(block),
+            "type": "message",
+            "status": status,
+            "role": "assistant",
+            "content": content,
+        }
+
+    def _block_event(self, name: str, block: Block, /, **fields: object) -> bytes:
+        return self._event(
+            name, item_id=self._item_id(block), output_index=block.index, **_PLACES[block.kind], **fields
+        )
+
+    def _event(self, name: str, /, **fields: object) -> bytes:
+        self._sequence += 1
+        return sse.event({"type": f"response.{name}", "sequence_number": self._sequence - 1, **fields})
+
+
+_STREAMS = {"text": "output_text", "thought": "reasoning_summary_text", "call": "function_call_arguments"}
+_ID_PREFIXES = {"text": "msg", "thought": "rs", "call": "fc"}
+_PLACES: dict[str, Json] = {"text": {"content_index": 0}, "thought": {"summary_index": 0}, "call": {}}
+
+
+def _content(block: Block) -> Json:
+    if block.kind == "text":
+        return {"type": "output_text", "text": block.text, "annotations": []}
+    return {"type": "summary_text", "text": block.text}

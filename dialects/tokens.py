@@ -1,0 +1,15 @@
+"""A token estimate that needs no tokenizer. Reported usage corrects it where it matters."""
+
+CHARACTERS_PER_TOKEN = 4
+IMAGE_TOKENS = 1200  # providers scale images down, so their bytes say little
+FRAME_TOKENS = 6  # role, id and separators around a part
+
+
+def text_tokens(text: str) -> int:
+    # Each further UTF-8 byte adds a third of a token, which brings a CJK character near one.
+    wide_bytes = 0 if text.isascii() else len(text.encode(errors="surrogatepass")) - len(text)
+    return len(text) // CHARACTERS_PER_TOKEN + wide_bytes // 3
+
+
+def media_tokens(url: str) -> int:
+    return IMAGE_TOKENS if url.startswith("data:image/") else max(IMAGE_TOKENS, len(url) // 400)
