@@ -1,0 +1,73 @@
+"""OpenCode's own files: where they are, and what tokenweir reads from them. Nothing here writes."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ..config.errors import ConfigError
+from ..config.jsonc import read_jsonc
+from ..config.schema import merged
+from ..dialects.jsonio import Json, as_object, as_text, dig, parsed
+
+CONFIG_NAMES = ("config.json", "opencode.json", "opencode.jsonc")  # weakest first
+_VARIABLE = re.compile(r"\{env:(\w+)\}")
+
+
+def _folder(variable: str, usual: str) -> Path:
+    """OpenCode follows XDG on every platform."""
+    return Path(os.environ.get(variable) or Path.home() / usual) / "opencode"
+
+
+def config_dir() -> Path:
+    return _folder("XDG_CONFIG_HOME", ".config")
+
+
+def catalogue_file() -> Path:
+    return _folder("XDG_CACHE_HOME", ".cache") / "models.json"
+
+
+def auth_file() -> Path:
+    return _folder("XDG_DATA_HOME", ".local/share") / "auth.json"
+
+
+def database_file() -> Path:
+    return auth_file().parent / (os.environ.get("OPENCODE_DB") or "opencode.db")
+
+
+def global_files() -> list[Path]:
+    return [config_dir() / name for name in CONFIG_NAMES]
+
+
+def read_merged(files: list[Path]) -> Json:
+    config: Json = {}
+    for file in files:
+        if file.is_file():
+            config = merged(config, as_object(read_jsonc(file)))
+    return config
+
+
+def expanded(value: object) -> str:
+    return _VARIABLE.sub(lambda match: os.environ.get(match[1], ""), as_text(value))
+
+
+def open_read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=2)
+
+
+def logins() -> dict[str, Json]:
+    """Stored credentials by provider: version 1 keeps them in a file, version 2 in its database."""
+    found: dict[str, Json] = {}
+    with suppress(ConfigError):
+        found |= {name: as_object(login) for name, login in as_object(read_jsonc(auth_file())).items()}
+    with suppress(sqlite3.Error), closing(open_read_only(database_file())) as database:
+        rows = database.execute("SELECT integration_id, value FROM credential ORDER BY time_updated")
+        found |= {name: as_object(parsed(value)) for name, value in rows}
+    return found
+
+
+def stored_keys() -> dict[str, str]:
+    """API keys only. An OAuth token belongs to the client that obtained it."""
+    api_logins = {name: login for name, login in logins().items() if login.get("type") in ("api", "key")}
+    return {name: key for name, login in api_logins.items() if (key := as_text(dig(login, "key")))}

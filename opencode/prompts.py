@@ -1,0 +1,46 @@
+"""The texts that OpenCode writes itself, by which its requests are recognised."""
+
+from ..dialects.parts import Kind, Part
+
+SYSTEM_ROLES = {
+    "You are a title generator": "title",
+    "You name conversations so the user can find them later": "title",
+    "You are a context summarization agent": "compaction",
+    "You are a file search specialist": "explore",
+}
+COMPACTION_ASKS = (
+    "You MUST summarize the conversation above",
+    "Update the existing checkpoint in the conversation above",
+)
+SUBAGENT_OPENING = "You are a subagent spawned by another session.\n"
+PLAN_FOR_THIS_TURN = "<system-reminder>\n# Plan Mode - System Reminder"  # version 1
+PLAN_BEGINS = "<system-reminder>\nYou are in Plan mode."  # version 2
+PLAN_ENDS = "<system-reminder>\nYou are NO LONGER in Plan mode."
+REMINDER = "<system-reminder>"
+MEDIA_FROM_TOOL = "Attached media from tool result:"
+
+_NOT_THE_USER = (
+    REMINDER,
+    MEDIA_FROM_TOOL,
+    *COMPACTION_ASKS,
+    "<system-update>",
+    "<conversation-checkpoint>",
+    "<shell id=",
+    "<subagent sessionID=",
+    "<task id=",
+    "Instructions from: ",
+    "ERROR: Cannot read ",
+    "Called the Read tool with the following input:",
+    "Image read successfully",
+    "<path>",
+    "The previous response was interrupted",
+    "Your last response hit the output token limit",
+    "What did we do so far?",
+    "Continue if you have next steps",
+    "The previous request exceeded the provider's size limit",
+)
+
+
+def is_user_speech(part: Part) -> bool:
+    """Whether the user wrote this, rather than OpenCode in the user's name."""
+    return part.kind is Kind.USER and not part.text.startswith(_NOT_THE_USER)

@@ -1,0 +1,122 @@
+"""What the models.dev catalogue says, cut down to the fields in use.
+
+The stored form has one provider a line, `provider JSON <tab> models JSON`, so that only the providers in use are parsed.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..config.paths import PACKAGE
+from ..config.schema import LEVELS, Level
+from ..dialects.jsonio import Json, as_count, as_list, as_object, as_text, dig, dumps, loads, objects
+
+EXTRACT = PACKAGE / "profiles" / "data" / "catalog.jsonl"
+FOREIGN = "foreign"  # a wire format that is relayed, but not read
+_PACKAGE_DIALECTS = {"@ai-sdk/openai": "responses", "@ai-sdk/anthropic": "messages", "@ai-sdk/google": FOREIGN}
+_PRICES = ("input", "output", "cache_read", "cache_write")
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFacts:
+    context: int = 0
+    input: int = 0
+    output: int = 0
+    cost: dict[str, float] | None = None
+    levels: tuple[Level, ...] = ()
+    optional_reasoning: bool = False
+    reasoning: bool = False
+    reasoning_field: str = ""
+    tools: bool = False
+    images: bool = False
+    temperature: bool = False
+    text_output: bool = False
+    withdrawn: bool = False
+    released: str = ""
+    canonical: str = ""  # the same model at its maker
+    base_url: str = ""
+    dialect: str = ""
+
+
+class Listing:
+    """One provider's entry."""
+
+    def __init__(self, line: bytes) -> None:
+        head, _, self._models = line.partition(b"\t")
+        fields: Json = loads(head)
+        self.id: str = fields["id"]
+        self.base_url: str = fields["base_url"]
+        self.dialect: str = fields["dialect"]
+        self.key_env: tuple[str, ...] = tuple(fields["key_env"])
+
+    @cached_property
+    def models(self) -> dict[str, ModelFacts]:
+        return {model: ModelFacts(**facts) for model, facts in loads(self._models).items()}
+
+
+class Catalog:
+    def __init__(self, stored: bytes) -> None:
+        self.providers = {listing.id: listing for listing in map(Listing, stored.splitlines())}
+
+    def models(self, provider: str) -> dict[str, ModelFacts]:
+        return listing.models if (listing := self.providers.get(provider)) else {}
+
+
+def condense(catalogue: object, models_of: Collection[str] | None = None) -> bytes:
+    """The stored form of a catalogue, with every provider's models or only those of `models_of`."""
+    lines: list[bytes] = []
+    for name, entry in sorted(as_object(catalogue).items()):
+        provider = as_object(entry)
+        if not (models := as_object(provider.get("models"))) or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name):
+            continue
+        address = _address(provider)
+        head = {"id": name, "base_url": address, "dialect": _dialect(provider) or "chat"}
+        head["key_env"] = [variable for variable in as_list(provider.get("env")) if as_text(variable)]
+        wanted = sorted(models) if models_of is None or name in models_of else []
+        lines.append(
+            dumps(head) + b"\t" + dumps({model: _facts(as_object(models[model]), address) for model in wanted})
+        )
+    if not lines:
+        raise ValueError("it lists no providers")
+    return b"\n".join(lines) + b"\n"
+
+
+def _address(entry: object) -> str:
+    address = as_text(dig(entry, "api")).rstrip("/")
+    return address if address.startswith(("https://", "http://")) and "${" not in address else ""
+
+
+def _dialect(entry: object) -> str:
+    if shape := as_text(dig(entry, "shape")):
+        return "responses" if shape == "responses" else "chat"
+    package = as_text(dig(entry, "npm"))
+    return _PACKAGE_DIALECTS.get(package, "chat") if package else ""
+
+
+def _facts(model: Json, provider_address: str) -> Json:
+    options = objects(model.get("reasoning_options"))
+    values = [value for option in options for value in as_list(option.get("values"))]
+    prices = {
+        name: price for name in _PRICES if isinstance(price := dig(model, f"cost.{name}"), int | float) and price >= 0
+    }
+    address = _address(model.get("provider"))
+    facts: dict[str, Any] = {
+        **{name: as_count(dig(model, f"limit.{name}")) for name in ("context", "input", "output")},
+        "cost": prices if {"input", "output"} <= prices.keys() else None,
+        "levels": [level for level in LEVELS if level in values],
+        "optional_reasoning": "none" in values or any(option.get("type") == "toggle" for option in options),
+        "reasoning": model.get("reasoning") is True,
+        "reasoning_field": as_text(dig(model, "interleaved.field")),
+        "tools": model.get("tool_call") is True,
+        "images": "image" in as_list(dig(model, "modalities.input")),
+        "temperature": model.get("temperature") is not False,
+        "text_output": dig(model, "modalities.output") == ["text"],
+        "withdrawn": model.get("status") == "deprecated",
+        "released": as_text(model.get("release_date")),
+        "canonical": as_text(model.get("canonical_model_id")),
+        "base_url": address if address != provider_address else "",
+        "dialect": _dialect(model.get("provider")),
+    }
+    return {name: value for name, value in facts.items() if value}

@@ -1,0 +1,126 @@
+# How models and providers depart from their dialects. config/quirks.py defines the values.
+# A rule applies when all of its patterns match; later rules win, so providers follow models.
+- models: ["deepseek*"]
+  set: {reasoning_field: reasoning_content, reasoning_required: true, thinks_by_default: true}
+  source: api-docs.deepseek.com/guides/thinking_mode; NousResearch/hermes-agent#18263
+  date: 2026-10
+- models: ["kimi*"]
+  set: {reasoning_field: reasoning_content, reasoning_required: true, thinks_by_default: true}
+  source: Tarquinen/opencode-dynamic-context-pruning#328
+  date: 2026-10
+- models: ["kimi-k3*"]
+  set: {default_effort: max}
+  source: models.dev
+  date: 2026-07
+- models: ["glm*"]
+  set: {keeps_turn_reasoning: true, thinks_by_default: true, effort_breaks_cache: true}
+  source: docs.z.ai/guides/capabilities/thinking-mode
+  date: 2026-10
+- models: ["minimax*"]
+  set: {old_reasoning: keep}
+  source: novita.ai/docs/guides/llm-interleaved-thinking
+  date: 2026-10
+- models: ["gemini*"]
+  set: {old_reasoning: keep, call_signature: skip_thought_signature_validator}
+  source: ai.google.dev/gemini-api/docs/thought-signatures
+  date: 2026-10
+- models: ["gpt-[4-9]*", "o[134]*"]
+  set:
+    old_reasoning: drop
+    keeps_turn_reasoning: true
+    effort_breaks_cache: true
+    call_id_pattern: ".{1,40}"
+    max_tokens_field: max_completion_tokens
+  source: OpenAI SDK; openai/codex#35416; BerriAI/litellm#11392
+  date: 2026-10
+- models: ["gpt-5.[6-9]*", "gpt-[6-9]*"]
+  set: {cache: breakpoints}
+  source: developers.openai.com prompt-caching guide
+  date: 2026-10
+- models: ["claude*"]
+  set:
+    old_reasoning: drop
+    keeps_turn_reasoning: true
+    effort_breaks_cache: true
+    cache: breakpoints
+    call_id_pattern: "[a-zA-Z0-9_-]{1,64}"
+    unique_call_ids: true
+    max_temperature: 1
+  source: Anthropic SDK; openclaw/openclaw#44436; farion1231/cc-switch#1181
+  date: 2026-10
+- models: ["claude-fable-5[-.][1-9]*", "claude-mythos-5[-.][1-9]*", "claude-*-5[-.][5-9]*"]
+  set: {binds_history: true}
+  source: platform.claude.com/docs/build-with-claude/preserved-thinking
+  date: 2026-10
+- models: ["mistral*", "devstral*", "codestral*", "magistral*", "ministral*"]
+  set: {call_id_pattern: "[a-zA-Z0-9]{9}", call_id_length: 9}
+  source: mnfst/llm-gateway#1182
+  date: 2026-10
+
+- providers: [deepseek]
+  set: {reasoning_field: reasoning_content, reasoning_required: true, max_tokens_field: max_tokens}
+  source: api-docs.deepseek.com/guides/thinking_mode
+  date: 2026-10
+- providers: [zai]
+  set: {old_reasoning: keep, max_tokens_field: max_tokens}  # the server clears it already
+  source: docs.z.ai/guides/capabilities/thinking-mode
+  date: 2026-10
+- providers: ["zai-coding-plan", "zhipuai-coding-plan"]
+  set: {old_reasoning: keep}  # preserved thinking wants it unedited
+  source: docs.z.ai/guides/capabilities/thinking-mode
+  date: 2026-10
+- providers: [openrouter]
+  set:
+    reasoning_details: true
+    reasoning_field: null
+    call_signature: null
+    effort_field: reasoning.effort
+    retention_fields:
+      zero-retention: {provider: {data_collection: deny, zdr: true}}
+      retained: {provider: {data_collection: deny}}
+  source: openrouter.ai/docs/features/zdr; OpenRouter SDK
+  date: 2026-10
+- providers: [groq, cerebras]
+  set:
+    reasoning_field: reasoning
+    reasoning_required: false
+    message_keys: [role, content, name, tool_calls, tool_call_id, reasoning]
+    standard_fields_only: true
+  source: decolua/9router#1649; Alishahryar1/free-claude-code#1136
+  date: 2026-10
+- providers: [mistral]
+  set:
+    reasoning_field: none
+    message_keys: [role, content, name, tool_calls, tool_call_id]
+    standard_fields_only: true
+    rejected_fields: [stream_options]
+    max_tokens_field: max_tokens
+    call_id_pattern: "[a-zA-Z0-9]{9}"
+    call_id_length: 9
+  source: Mistral SDK; decolua/9router#1649; mnfst/llm-gateway#1182
+  date: 2026-10
+- providers: [google]
+  set: {reasoning_field: none, standard_fields_only: true}
+  source: ai.google.dev/gemini-api/docs/openai
+  date: 2026-10
+- providers: [openai]
+  set: {reasoning_field: none, standard_fields_only: true, call_id_pattern: ".{1,40}", max_tokens_field: max_completion_tokens}
+  source: OpenAI SDK; BerriAI/litellm#11392
+  date: 2026-10
+- providers: [anthropic]
+  set: {standard_fields_only: true, call_id_pattern: "[a-zA-Z0-9_-]{1,64}", unique_call_ids: true, cache: breakpoints}
+  source: Anthropic SDK; anthropics/claude-code#20885
+  date: 2026-10
+- providers: [ollama]
+  set: &ollama {reasoning_field: reasoning, reasoning_required: false, max_tokens_field: max_tokens, truncates_silently: true}
+  source: ollama/ollama openai/openai.go, server/prompt.go
+  date: 2026-10
+- urls: ["*:11434/*"]
+  set: *ollama
+  source: Ollama's default port
+  date: 2026-10
+- providers: [ollama]
+  models: ["*-cloud", "*:cloud"]
+  set: {truncates_silently: false}  # run by Ollama's service, at their full window
+  source: docs.ollama.com/cloud
+  date: 2026-10

@@ -1,0 +1,118 @@
+"""Turns a name, from a request or a config file, into a route."""
+
+import difflib
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ..config.errors import ConfigError, RequestError
+from ..config.loading import Sources
+from ..config.settings import Settings
+from .catalog import Catalog
+from .loading import load_profiles, shipped_order
+from .providers import UPSTREAM, ZEN, Provider, build_providers
+from .retention import RetentionTable
+from .route import Route, resolve
+from .schema import Profile
+
+AUTO = "auto"
+LONGEST_MODEL_NAME = 256
+
+
+class Registry:
+    def __init__(self, settings: Settings, sources: Sources, catalog: Catalog, inherited_urls: dict[str, str]) -> None:
+        self.settings, self.catalog = settings, catalog
+        try:
+            self.providers = build_providers(settings, catalog, inherited_urls)
+        except ConfigError as error:
+            raise ConfigError(f"{sources.file}: {error}") from None
+        self._retention = RetentionTable(sources.folders)
+        self.loaded = load_profiles(settings, sources)
+        self.for_model = lru_cache(maxsize=4096)(self._for_model)
+        self.profiles: dict[str, Route] = {}
+        self.other_hosts: dict[str, list[Route]] = {}
+        for name, loaded in self.loaded.items():
+            self._add(name, loaded.profile, f"{loaded.source}: profile `{name}`")
+        default = UPSTREAM if settings.upstream else settings.default_provider
+        self.default_provider = self._provider(default, f"{sources.file}: default_provider")
+        self.shipped = [self.profiles[name] for name in shipped_order() if self.is_shipped(name)]
+        self.role_routes = {
+            role: self._required(settings.tiers.get(target.lower(), target), f"{sources.file}: roles.{role}")
+            for role, target in settings.roles.items()
+        }
+        chosen = settings.default_profile
+        self.default_route = self._required(chosen, f"{sources.file}: default_profile") if chosen else None
+
+    def is_shipped(self, name: str) -> bool:
+        return name in self.loaded and self.loaded[name].shipped
+
+    def requested(self, provider: Provider, model: str, bare: bool) -> Route:
+        """The route that a request names. `bare`: its URL named no provider."""
+        if not model or len(model) > LONGEST_MODEL_NAME or not model.isprintable():
+            raise RequestError(f"`model` must be 1 to {LONGEST_MODEL_NAME} printable characters")
+        listed = model in self.catalog.models(provider.kind)
+        if route := self.profiles.get(model):
+            # Another provider's model may share a shipped profile's name, and must not end up at Zen.
+            reaches_across = (bare and provider.id != UPSTREAM) or not self.is_shipped(model)
+            if route.provider is provider or (reaches_across and not listed):
+                return route
+        route = self.for_model(provider, model)
+        if bare and provider.id == ZEN and not listed and route.id not in self.profiles:
+            raise RequestError(
+                f"`{model}` is not a profile, `auto` or a model of OpenCode Zen, which /v1 serves. For another provider, "
+                f"end baseURL in /<provider>/v1, such as /openrouter/v1. For a new Zen model, use /{ZEN}/v1.",
+                404,
+                "model_not_found",
+            )
+        return route
+
+    def find(self, name: str, beside: Provider | None = None) -> Route | None:
+        """A profile id, `provider/model`, or a live model of the provider `beside`."""
+        if route := self.profiles.get(name) or next(
+            (r for n, r in self.profiles.items() if n.lower() == name.lower()), None
+        ):
+            return route
+        provider_id, _, model = name.partition("/")
+        if model and (provider := self.providers.get(provider_id.lower())):
+            return self.for_model(provider, model)
+        facts = self.catalog.models(beside.kind).get(name) if beside else None
+        return self.for_model(beside, name) if beside and facts and not facts.withdrawn else None
+
+    def _for_model(self, provider: Provider, model: str) -> Route:
+        same_model = [route for route in self.profiles.values() if route.provider is provider and route.model == model]
+        if same_model:
+            return next((route for route in same_model if route.id == model), same_model[0])
+        return self._resolve(f"{provider.id}/{model}", Profile(provider=provider.id, model=model), provider)
+
+    def _add(self, name: str, profile: Profile, where: str) -> None:
+        if name.partition("/")[0] == AUTO:
+            raise ConfigError(f"{where}: the name `{AUTO}` is taken; choose another")
+        self.profiles[name] = self._resolve(name, profile, self._provider(profile.provider, f"{where}: provider"))
+        self.other_hosts[name] = []
+        for host in profile.hosts:
+            provider = self._provider(host.provider, f"{where}: hosts")
+            # What the profile says of its own host's terms cannot be true of a cloud service.
+            retention = profile.retention if provider.nearby and provider.keyless else None
+            there = profile.model_copy(update={"model": host.model or profile.model, "retention": retention})
+            self.other_hosts[name].append(self._resolve(f"{name}@{provider.id}", there, provider))
+
+    def _resolve(self, name: str, profile: Profile, provider: Provider) -> Route:
+        return resolve(name, profile, provider, self.catalog.models(provider.kind).get(profile.model), self._retention)
+
+    def _provider(self, name: str, where: str) -> Provider:
+        if name not in self.providers:
+            raise ConfigError(
+                f"{where}: unknown provider `{name}`; {suggestion(name, self.providers)}add it under `providers`"
+            )
+        return self.providers[name]
+
+    def _required(self, name: str, where: str) -> Route:
+        if route := self.find(name):
+            return route
+        raise ConfigError(
+            f"{where}: `{name}` is not a profile or provider/model; {suggestion(name, self.profiles)}add it under `profiles`"
+        )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), 1, 0.75)
+    return f"did you mean `{close[0]}`? If not, " if close else ""

@@ -1,0 +1,107 @@
+"""The shape of a profile, and of a retention entry."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from ..config.quirks import Quirks
+from ..config.schema import DialectName, Folded, Level, Name, Retention, Section, Words
+from ..config.settings import PruneMode
+
+
+def _as_written(value: object) -> object:
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _as_host(value: object) -> object:
+    return {"provider": value} if isinstance(value, str) else value
+
+
+Dated = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])(-\d\d)?$"), BeforeValidator(_as_written)]
+
+
+class Limits(Section):
+    context: PositiveInt | None = None
+    input: PositiveInt | None = None
+    output: PositiveInt | None = None
+    tokens_per_minute: PositiveInt | None = None
+
+
+class Supports(Section):
+    tool_call: bool | None = None
+    attachment: bool | None = None
+    temperature: bool | None = None
+    reasoning: bool | None = None
+    structured_output: bool | None = None
+
+
+class Effort(Section):
+    levels: list[Level] | None = None
+    default: Level | None = None
+    reserve_share: Annotated[float, Field(ge=0, lt=1)] | None = None
+
+
+class Cost(Section):
+    """US dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class ProfilePrune(Section):
+    enabled: bool = True
+    mode: PruneMode | None = None
+    keep_recent_tool_calls: NonNegativeInt = 0
+    keep_recent_turns: NonNegativeInt = 0
+    keep_user_messages: bool = True  # read from kit profiles; user messages are always kept
+
+
+class Host(Section):
+    provider: Name
+    model: str | None = None
+
+
+class Profile(Section):
+    provider: Name
+    model: Annotated[str, Field(min_length=1)]
+    id: str | None = None
+    title: str | None = None
+    family: str | None = None
+    verified: Dated | None = None
+    notes: str | None = None
+    dialect: DialectName | None = None
+    hosts: list[Annotated[Host, BeforeValidator(_as_host)]] = []
+    retention: Retention | None = None
+    limits: Limits = Limits()
+    cost: Cost | None = None
+    supports: Supports = Supports()
+    effort: Effort = Effort()
+    roles: dict[Name, Level | None] | None = None
+    budgets: dict[Name, PositiveInt] = {}
+    prune: ProfilePrune = ProfilePrune()
+    fallback: Words | None = None
+    passthrough: bool = False
+    quirks: Quirks = Quirks()
+
+
+class Terms(Section):
+    """What a provider may do with a prompt."""
+
+    provider: Name
+    retention: Retention
+    models: Words = ["*"]
+    paid_only: bool = False
+    basis: Annotated[Literal["stated", "inferred"], Folded] = "stated"
+    source: str | None = None
+    date: Dated | None = None
+    note: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _class_is_retention(cls, given: dict[str, object]) -> object:
+        if type(given) is not dict:
+            return given
+        return {"retention" if str(key).lower() == "class" else key: value for key, value in given.items()}

@@ -1,0 +1,32 @@
+"""The data files that come with the package."""
+
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+from ..config.files import read_yaml
+from ..config.paths import PACKAGE
+from ..dialects.jsonio import Json
+
+
+@cache
+def data(name: str) -> Any:
+    return read_yaml(PACKAGE / "profiles" / "data" / f"{name}.yml")
+
+
+def presets() -> dict[str, Json]:
+    return data("providers")
+
+
+def matches(text: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
+
+
+def quirks_for(provider: str, model: str, base_url: str) -> Json:
+    """Every matching rule's values, later rules over earlier ones."""
+    subjects = {"providers": provider, "models": model.rpartition("/")[2], "urls": base_url}
+    found: Json = {}
+    for rule in data("quirks"):
+        if all(matches(subject, rule[key]) for key, subject in subjects.items() if key in rule):
+            found |= rule["set"]
+    return found

@@ -1,0 +1,85 @@
+# What each provider may do with a prompt. The first entry that matches a model applies, and a
+# retention.yml in your config folder is read before this one. A model that matches none is `unknown`.
+#
+#   class   local > zero-retention > retained > may-train = unknown
+#   basis   stated: the source says so of these models. inferred: it follows from what the source says.
+#   date    when the source said it
+- provider: opencode
+  models: [glm-5.3-flash-free, deepseek-v4.1-flash-free, space-bunny-free, longcat-2.5-preview-free]
+  class: zero-retention
+  basis: stated
+  source: &zen https://opencode.ai/v2/docs/console/models/, as quoted by third parties
+  date: 2026-11-04
+- provider: opencode
+  models: [beam-free]
+  class: retained
+  note: Not used for training; kept for 30 days.
+  basis: stated
+  source: *zen
+  date: 2026-11-04
+- provider: opencode
+  models:
+    - big-pickle
+    - flint-40b-free
+    - mimo-v2.6-flash-free
+    - nemotron-3-ultra-free
+    - nemotron-3.5-lightning-free
+    - nemotron-3.5-super-vl-free
+    - muse-spark-1.3-contributor-free
+  class: may-train
+  basis: stated
+  source: *zen
+  date: 2026-11-04
+- provider: opencode
+  models: ["gpt-*", "claude-*"]
+  class: retained
+  note: Kept for 30 days.
+  basis: stated
+  source: https://opencode.ai/docs/zen
+  date: 2026-08
+- provider: opencode
+  paid_only: true
+  class: zero-retention
+  note: Zen's default terms. Free models are usually exceptions, so a new one does not inherit them.
+  basis: inferred
+  source: https://opencode.ai/docs/zen
+  date: 2026-08
+- provider: groq
+  class: retained
+  note: No training and no retention by default, but abuse logs last up to 30 days. The free plan is not named.
+  basis: inferred
+  source: https://console.groq.com/docs/your-data, as summarised by pacocartones/free-llm-api-hub
+  date: 2026-10
+- provider: cerebras
+  class: zero-retention
+  basis: stated
+  source: Cerebras privacy policy, as summarised by conductatlas.com
+  date: 2026-10
+- provider: google
+  class: may-train
+  note: Unpaid use trains models outside the EEA, UK and Switzerland, and a key does not show its plan.
+  basis: inferred
+  source: https://ai.google.dev/gemini-api/terms, as summarised by pacocartones/free-llm-api-hub
+  date: 2026-10
+- provider: deepseek
+  class: may-train
+  note: Stored with no fixed period; summaries disagree on training.
+  basis: inferred
+  source: DeepSeek privacy policy, as summarised by meetily.ai and privacygpt.lynicis.dev
+  date: 2026-10
+- provider: mistral
+  class: may-train
+  note: The free plan is tied to a training opt-in, and a key does not show its plan.
+  basis: inferred
+  source: pacocartones/free-llm-api-hub
+  date: 2026-10
+- provider: ollama
+  models: ["*-cloud", "*:cloud"]
+  class: unknown
+  note: A local Ollama forwards these to its cloud service.
+  basis: inferred
+  source: https://docs.ollama.com/cloud
+  date: 2026-10
+- {provider: ollama, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
+- {provider: lmstudio, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
+- {provider: llamacpp, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
