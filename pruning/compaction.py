@@ -1,0 +1,36 @@
+"""Makes OpenCode's flattened compaction request fit the window, since an overflow there ends the session."""
+
+import re
+from dataclasses import replace
+
+from ..dialects.parts import Edits, Kind, Part
+from ..dialects.tokens import text_tokens
+from ..opencode import tools
+
+_LABEL = r"\[(?:User|Assistant|Assistant reasoning|Assistant tool call|Tool result|Tool error|Shell|System update)\]: "
+_SEGMENT = re.compile(rf"(?m)^(?={_LABEL}|</conversation>$|</recent-context>$)")
+_CALL = re.compile(r"\[Assistant tool call\]: ([\w.-]+)\(")
+_RESULTS, _REASONING = ("[Tool result]: ", "[Tool error]: "), ("[Assistant reasoning]: ",)
+# What goes first, and how much of each is left. Within a pass the oldest goes first.
+_PASSES = ((_RESULTS, 400), (_REASONING, 0), (_RESULTS, 0))
+
+
+def shorten_transcript(parts: list[Part], excess: int) -> tuple[Edits, int]:
+    """Edits that remove `excess` tokens of tool output and reasoning if they can, and the tokens removed."""
+    flattened = [position for position, part in enumerate(parts) if part.kind is Kind.USER and _RESULTS[0] in part.text]
+    if not flattened:
+        return {}, 0
+    position = max(flattened, key=lambda at: parts[at].tokens)
+    segments, removed = _SEGMENT.split(parts[position].text), 0
+    for labels, kept in _PASSES:
+        tool = ""
+        for index, segment in enumerate(segments):
+            tool = call[1].lower() if (call := _CALL.match(segment)) else tool
+            protected = labels is _RESULTS and tool in tools.IRREPLACEABLE
+            if removed >= excess or protected or not segment.startswith(labels):
+                continue
+            head = segment[: segment.index(": ") + 2 + kept]
+            shorter = "" if labels is _REASONING else f"{head}[cut]\n{tools.instructions_in(segment)}"
+            if len(shorter) < len(segment):
+                segments[index], removed = shorter, removed + text_tokens(segment) - text_tokens(shorter)
+    return {position: replace(parts[position], text="".join(segments))}, removed

@@ -1,0 +1,38 @@
+"""The identifiers that a stub keeps, so that the model can still name what it saw."""
+
+import re
+from itertools import filterfalse
+
+SHARE = 0.03  # of the result's size
+_WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+_SPACE_OUT = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
+_CODE_LIKE = re.compile(
+    rb" -*(?=[^ ]{5,60} )([A-Za-z_](?:[A-Z]*+[a-z]*+(?:[-_0-9]|(?<=[a-z])[A-Z])|(?<=[a-z])[A-Z])[^ ]*)"
+)
+
+
+def _words(text: str) -> list[bytes]:
+    # Several times faster than a regular expression over the whole text.
+    return text.encode("ascii", "replace").translate(_SPACE_OUT).split()
+
+
+class Vocabulary:
+    """The words that stay in sight however much is pruned."""
+
+    def __init__(self) -> None:
+        self._visible: set[bytes] = set()
+        self._unread: list[str] = []
+
+    def stays(self, text: str) -> None:
+        self._unread.append(text)
+
+    def digest(self, text: str) -> str:
+        """Code-like words of `text` that are in sight nowhere else. They are in sight from now on."""
+        self._visible.update(_words(" ".join(self._unread).replace("\\n", " ").replace("\\t", " ")))
+        self._unread.clear()
+        unseen = filterfalse(self._visible.__contains__, dict.fromkeys(_words(text)))
+        names = b" ".join(_CODE_LIKE.findall(b" %s " % b" ".join(unseen)))
+        room = int(len(text) * SHARE)
+        kept = names if len(names) <= room else names[: room + 1].rpartition(b" ")[0]
+        self._visible.update(kept.split())
+        return kept.decode()

@@ -1,0 +1,227 @@
+"""Decides what to stub by replaying the conversation from its start.
+
+Each decision depends only on what came before it, so a longer history repeats every earlier decision,
+the prefix stays byte-stable between cuts, and a restart reaches the same bytes. docs/pruning.md explains the rule.
+"""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..dialects.fold import Fold
+from ..dialects.parts import Edits, Kind, Part
+from ..opencode import prompts, tools
+from .digest import SHARE, Vocabulary
+from .interest import Interest
+from .policy import Policy
+from .recall import Originals, recalled
+from .stubs import REASONING_STUB, stub_for
+
+PAYBACK = 0.7  # the share of a cut's cost that waiting must have wasted before it is made
+STUB_TOKENS = 22
+LOOKBACK_PARTS = 20  # how far back a cache with breakpoints looks for an earlier request
+RECENT_REASONINGS = 2
+REFILL = 0.75  # an over-budget cut goes down to this share of the budget, so that the next is far off
+
+
+@dataclass(slots=True)
+class Candidate:
+    position: int
+    part: Part
+    step: int
+    turn: int
+    ordinal: int  # among parts of its kind
+    offset: int  # tokens before it, as sent
+    saving: int
+    subject: Any = None
+    kept_for_turn: bool = False
+    wasted: float = 0  # what keeping it has cost since it could have gone
+
+
+class Planner(Fold):
+    """`corrections` maps a request's `mark` to the ratio of reported to estimated tokens that its reply showed."""
+
+    def __init__(self, policy: Policy, corrections: Mapping[str, float]) -> None:
+        super().__init__()
+        self.policy, self.corrections = policy, corrections
+        self.edits: Edits = {}
+        self.original_tokens = self.tokens = 0  # of the history, before and after
+        self.rewritten_tokens = 0  # sent before, and paid for again because of this request's cut
+        self.cut: str | None = None  # why this request differs from the last, if it does
+        self.scale: float | None = None
+        self._mark = self._step = self._turn = self._reasoned_turn = self._cached = 0
+        self._in_step = False
+        self._counts = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
+        self._candidates: list[Candidate] = []
+        self._todo_list: Candidate | None = None
+        self._from_user = False
+        self._originals, self._vocabulary = Originals(), Vocabulary()
+        self._interest = None if policy.mode == "off" else Interest(policy.mode)
+
+    @property
+    def mark(self) -> str:
+        """Names the history so far."""
+        return f"{self._mark:08x}"
+
+    def add(self, position: int, part: Part) -> None:
+        # Version 1 moves its reminders from turn to turn, so they must sway no decision.
+        if part.kind is Kind.SYSTEM or (part.kind is Kind.USER and part.text.startswith(prompts.REMINDER)):
+            return
+        if part.by_model and not self._in_step:
+            self._begin_step()
+        elif self._in_step and not part.by_model:
+            self._cut_what_pays(position)
+        self._in_step = part.by_model
+        self._mark = zlib.crc32(b"%d," % part.tokens, self._mark)
+        self.original_tokens += part.tokens
+        if part.kind is Kind.RESULT:
+            part = self._restored(position, part)
+        self._consider(position, part)
+        self.tokens += part.tokens
+        if not part.by_model:
+            self._fit_budget()
+
+    def _begin_step(self) -> None:
+        self.scale = self.corrections.get(self.mark, self.scale)
+        self._step += 1
+        self._cached, self.rewritten_tokens, self.cut, self._from_user = self.tokens, 0, None, False
+
+    def _restored(self, position: int, result: Part) -> Part:
+        named = self._originals.named_by(result)
+        if named is None:
+            return result
+        place, original = named[-1] if named else (0, None)
+        if original and original.kind is Kind.MEDIA:
+            self._put_back(place, original)
+        restored = self.edits[position] = recalled(result, original)
+        return restored
+
+    def _put_back(self, position: int, attachment: Part) -> None:
+        """Chat has no images in results, so an attachment returns to where it was."""
+        self._candidates = [candidate for candidate in self._candidates if candidate.position != position]
+        if stub := self.edits.pop(position, None):
+            self.tokens += attachment.tokens - stub.tokens
+
+    def _consider(self, position: int, part: Part) -> None:
+        kind = part.kind
+        if kind in (Kind.RESULT, Kind.MEDIA):
+            self._originals.add(position, part)
+        if not self._interest:
+            return
+        if prompts.is_user_speech(part) and not self._from_user:
+            self._turn, self._from_user = self._turn + 1, True
+        if kind is Kind.CALL:
+            self._interest.note_call(part, self._step)
+        saving = self._saving(part)
+        if kind in self._counts:
+            self._counts[kind] += 1
+        if saving <= 0:
+            self._vocabulary.stays(part.text)
+            return
+        candidate = Candidate(position, part, self._step, self._turn, self._counts[kind], self.tokens, saving)
+        if kind is Kind.REASONING:
+            # A turn's first reasoning holds its plan, and some providers refuse a tool loop without it.
+            candidate.kept_for_turn = self.policy.keeps_turn_reasoning or self._reasoned_turn != self._turn
+            self._reasoned_turn = self._turn
+        elif kind is Kind.MEDIA:
+            candidate.kept_for_turn = self._from_user
+        else:
+            candidate.subject = self._interest.subject(part)
+            if tools.tool_of(part) in tools.TODO_LISTS and not part.failed:
+                self._todo_list = candidate
+        self._candidates.append(candidate)
+
+    def _saving(self, part: Part) -> int:
+        """The tokens that a stub would save; not positive for a part that is never stubbed."""
+        if part.kind is Kind.REASONING and self.policy.reasoning != "keep":
+            return part.tokens - 9
+        if part.kind is Kind.MEDIA and self.policy.recallable:
+            return part.tokens - STUB_TOKENS
+        if part.kind is Kind.RESULT and tools.tool_of(part) not in tools.IRREPLACEABLE:
+            kept = len(tools.instructions_in(part.text)) // 4
+            return int(part.tokens * (1 - SHARE)) - 2 * STUB_TOKENS - kept
+        return 0
+
+    def _may_go(self, candidate: Candidate) -> bool:
+        """What no cut may take, however far over budget."""
+        if candidate.step >= self._step or candidate is self._todo_list:
+            return False
+        return not (candidate.kept_for_turn and candidate.turn == self._turn)
+
+    def _is_recent(self, candidate: Candidate) -> bool:
+        newer = self._counts[candidate.part.kind] - candidate.ordinal
+        if candidate.part.kind is Kind.REASONING:
+            return newer < self.policy.kept_reasonings or self._step - candidate.step < RECENT_REASONINGS
+        return candidate.part.kind is Kind.RESULT and newer < self.policy.kept_results - 1
+
+    def _is_wanted(self, candidate: Candidate) -> bool:
+        if self._is_recent(candidate):
+            return True
+        if candidate.part.kind is Kind.REASONING or self._interest is None:
+            return False
+        return self._interest.holds(candidate.subject, candidate.step, candidate.part.tokens, self._step)
+
+    def _cut_what_pays(self, position: int) -> None:
+        policy = self.policy
+        if not policy.read_price:
+            return
+        cut_price = PAYBACK * (policy.write_price - policy.read_price)
+        idle = [c for c in reversed(self._candidates) if self._may_go(c) and not self._is_wanted(c)]
+        best_gain, best_count, wasted, saved = 0.0, 0, 0.0, 0
+        for count, candidate in enumerate(idle, 1):
+            candidate.wasted += policy.read_price * candidate.saving
+            wasted, saved = wasted + candidate.wasted, saved + candidate.saving
+            gain = wasted - cut_price * (self._cached - self._still_cached(candidate, position) - saved)
+            if gain > best_gain:
+                best_gain, best_count = gain, count
+        self._stub(idle[:best_count], position, "cheaper")
+
+    def _still_cached(self, first_cut: Candidate, position: int) -> int:
+        beyond_lookback = self.policy.breakpoints and position - first_cut.position > LOOKBACK_PARTS
+        return 0 if beyond_lookback else first_cut.offset
+
+    def _fit_budget(self) -> None:
+        policy = self.policy
+        if policy.room is None:
+            return
+        room = policy.room / (self.scale or 1) - policy.fixed_tokens
+        if self.tokens <= room:
+            return
+        excess, chosen = self.tokens - REFILL * room, list[Candidate]()
+        available = filter(self._may_go, self._candidates)
+        for candidate in sorted(available, key=lambda c: (self._is_recent(c), self._is_wanted(c))):
+            if excess <= 0 and (self._is_wanted(candidate) or not chosen):
+                break
+            chosen.append(candidate)
+            excess -= candidate.saving
+        self._stub(chosen, len(self.parts), "over budget")
+
+    def _stub(self, chosen: list[Candidate], position: int, reason: str) -> None:
+        if not chosen:
+            return
+        positions, first = {c.position for c in chosen}, min(chosen, key=lambda c: c.position)
+        remaining, removed, removed_from_cache = list[Candidate](), 0, 0
+        for candidate in self._candidates:
+            if candidate.position in positions:
+                stub = self.edits[candidate.position] = self._stub_of(candidate.part)
+                # Dropped or stubbed, reasoning counts alike, so that every dialect decides alike.
+                saving = (
+                    candidate.saving
+                    if stub is None or stub.kind is Kind.REASONING
+                    else candidate.part.tokens - stub.tokens
+                )
+                removed += saving
+                removed_from_cache += saving if candidate.offset < self._cached else 0
+            else:
+                candidate.offset -= removed
+                remaining.append(candidate)
+        kept_cache = min(self._cached, self._still_cached(first, position))
+        self.rewritten_tokens += max(0, self._cached - kept_cache - removed_from_cache)
+        self._candidates, self._cached, self.cut = remaining, kept_cache, reason
+        self.tokens -= removed
+
+    def _stub_of(self, part: Part) -> Part | None:
+        if part.kind is Kind.REASONING:
+            return None if part.seal or self.policy.reasoning == "drop" else replace(part, text=REASONING_STUB)
+        return stub_for(part, self.policy.recallable, self._vocabulary.digest(part.text))

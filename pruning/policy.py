@@ -1,0 +1,70 @@
+"""The numbers that a pruning plan depends on, besides the history."""
+
+from dataclasses import dataclass
+
+from ..config.settings import Prune
+from ..profiles.route import Route
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    mode: str
+    read_price: float = 0.1  # of a cached token, as a share of the input price
+    write_price: float = 1.0
+    breakpoints: bool = False  # the cache hits only where an earlier request ended
+    reasoning: str = "stub"
+    keeps_turn_reasoning: bool = False
+    kept_results: int = 0
+    kept_reasonings: int = 0
+    recallable: bool = True  # the client has a `read` tool
+    room: int | None = None  # the budget, in tokens
+    fixed_tokens: int = 0  # of the system prompt and tools
+
+
+def why_unpruned(route: Route, settings: Prune) -> str | None:
+    if route.passthrough:
+        return "passthrough is on"
+    if route.quirks.binds_history:
+        return "this model binds its thinking to the earlier history, which pruning would invalidate"
+    if not route.profile.prune.enabled or (route.profile.prune.mode or settings.mode) == "off":
+        return "pruning is turned off"
+    return None
+
+
+def budget_of(route: Route, settings: Prune, role: str, window: int | None) -> int | None:
+    reserve = route.profile.effort.reserve_share
+    own = window and int(window * (1 - (settings.reserve if reserve is None else reserve)))
+    return min(filter(None, (own, route.profile.budgets.get(role))), default=None)
+
+
+def cache_prices(route: Route, settings: Prune) -> tuple[float, float]:
+    """What reading and writing the cache cost, as shares of the input price."""
+    cost = route.cost
+    if route.quirks.cache == "none":
+        return 1.0, 1.0
+    if not cost or not cost.input:
+        return settings.cache_read, 1.0
+    # A zero there is the catalogue's filler more often than a price.
+    read = min(1.0, cost.cache_read / cost.input) if cost.cache_read else settings.cache_read
+    return read, max(1.0, (cost.cache_write or 0) / cost.input)
+
+
+def policy_for(route: Route, settings: Prune, budget: int | None, fixed_tokens: int, recallable: bool) -> Policy:
+    own = route.profile.prune
+    if why_unpruned(route, settings):
+        return Policy("off")
+    read_price, write_price = cache_prices(route, settings)
+    return Policy(
+        mode=own.mode or settings.mode,
+        read_price=read_price,
+        write_price=write_price,
+        breakpoints=route.quirks.cache == "breakpoints",
+        reasoning=route.quirks.old_reasoning,
+        keeps_turn_reasoning=route.quirks.keeps_turn_reasoning,
+        kept_results=own.keep_recent_tool_calls,
+        kept_reasonings=own.keep_recent_turns,
+        recallable=recallable,
+        room=budget,
+        # Rounded, so that a new date in the system prompt moves no cut.
+        fixed_tokens=-(-fixed_tokens // 256) * 256 if budget else 0,
+    )

@@ -1,0 +1,123 @@
+"""The routes that a request may visit, in order, and those that it may not."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ..config.settings import Privacy
+from ..dialects.jsonio import Json
+from ..profiles.registry import Registry
+from ..profiles.retention import STRICTNESS
+from ..profiles.route import Route
+from ..profiles.shipped import matches
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    name: str
+    reason: str
+    route: Route | None = None  # None: the name does not resolve
+    by_privacy: bool = False
+
+
+@dataclass
+class Chain:
+    routes: list[Route] = field(default_factory=list[Route])
+    skips: list[Skip] = field(default_factory=list[Skip])
+
+
+def is_listed(route: Route, privacy: Privacy) -> bool:
+    return matches(route.id, privacy.allow) or matches(route.key, privacy.allow)
+
+
+def meets_floor(route: Route, privacy: Privacy) -> bool:
+    return STRICTNESS[route.retention] >= STRICTNESS[privacy.minimum] or is_listed(route, privacy)
+
+
+def floor_fields(route: Route, privacy: Privacy) -> Json:
+    """Request fields with which the provider itself enforces the floor on a hop."""
+    fields = (route.quirks.retention_fields or {}).get(privacy.minimum, {})
+    return {} if route.passthrough or is_listed(route, privacy) else fields
+
+
+def why_not_automatic(route: Route) -> str | None:
+    """Why tokenweir may not pick a route that the user did not name."""
+    if route.facts is None or route.facts.withdrawn:
+        return "withdrawn, says the catalogue"
+    return None if route.free else "no longer free" if route.paid else "not known to be free"
+
+
+class ChainBuilder:
+    """`automatic` gives the free routes to go on with, where the user has not said."""
+
+    def __init__(self, registry: Registry, automatic: Callable[[], Iterable[Route]]) -> None:
+        self._registry, self._automatic = registry, automatic
+        self._privacy = registry.settings.privacy
+        self._visited: set[str] = set()
+        self._open_ended = False
+        self.chain = Chain()
+
+    def named(self, route: Route) -> None:
+        """The model that the request names is served whatever its terms."""
+        self._visit(route, None)
+
+    def chosen(self, route: Route) -> None:
+        """A hop that the user's config names."""
+        self._visit(route, self._skip_of_chosen(route))
+
+    def finish(self, open_ended: bool = False) -> Chain:
+        if self._open_ended or open_ended:
+            for route in self._automatic():
+                self._unasked(route)
+        return self.chain
+
+    def _unasked(self, route: Route) -> None:
+        reason = why_not_automatic(route)
+        self._admit(route, Skip(route.id, reason, route) if reason else self._held(route))
+
+    def _skip_of_chosen(self, route: Route) -> Skip | None:
+        if self._registry.is_shipped(route.id) and (reason := why_not_automatic(route)):
+            return Skip(route.id, reason, route)
+        enforced = route.retention == "unknown" and floor_fields(route, self._privacy)
+        return None if enforced else self._held(route)
+
+    def _held(self, route: Route) -> Skip | None:
+        if meets_floor(route, self._privacy):
+            return None
+        return Skip(
+            route.id, f"{route.retention}, below privacy.minimum {self._privacy.minimum}", route, by_privacy=True
+        )
+
+    def _admit(self, route: Route, skip: Skip | None) -> bool:
+        if route.key in self._visited:
+            return False
+        if skip is None:
+            self._visited.add(route.key)
+            self.chain.skips = [earlier for earlier in self.chain.skips if earlier.name != route.id]
+            self.chain.routes.append(route)
+        elif all(earlier.name != skip.name for earlier in self.chain.skips):
+            self.chain.skips.append(skip)
+        return skip is None
+
+    def _visit(self, start: Route, skip: Skip | None) -> None:
+        """Breadth first: a route's own list outranks the lists of the routes on it."""
+        waiting = [start] if self._admit(start, skip) else []
+        for route in waiting:
+            for host in self._registry.other_hosts.get(route.id, ()):
+                self._admit(host, self._held(host))
+            waiting += self._follow(route)
+
+    def _follow(self, route: Route) -> list[Route]:
+        loaded = self._registry.loaded.get(route.id)
+        own = bool(loaded and loaded.own_fallback)
+        if not own and not route.free:
+            return []
+        self._open_ended |= not own
+        admitted: list[Route] = []
+        for name in route.profile.fallback or ():
+            if (hop := self._registry.find(name, route.provider)) is None:
+                self.chain.skips.append(Skip(name, f"named by `{route.id}`, but not a profile or a live model"))
+            elif not own:
+                self._unasked(hop)
+            elif self._admit(hop, self._skip_of_chosen(hop)):
+                admitted.append(hop)
+        return admitted

@@ -1,0 +1,117 @@
+"""What the user is told when no route answered."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ..config.errors import RequestError
+from ..profiles.route import Route
+from ..store.records import Cooldown
+from .chain import Chain
+from .failures import CLASSES, HOUR, Failure
+
+WORTH_WAITING = 60  # seconds; OpenCode 1 sleeps through any Retry-After, and `opencode run` says nothing meanwhile
+_NAMED_AT_MOST = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A route that did not answer: it failed just now, or it was resting."""
+
+    route: Route
+    failure: Failure | None = None
+    cooldown: Cooldown | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.failure.kind if self.failure else self.cooldown.kind if self.cooldown else "unfit"
+
+    @property
+    def reason(self) -> str:
+        return self.failure.reason if self.failure else self.cooldown.reason if self.cooldown else ""
+
+    @property
+    def back_at(self) -> float | None:
+        """When its provider said it would answer again."""
+        if self.cooldown and self.failure and self.failure.wait:
+            return self.cooldown.since + self.failure.wait
+        return (self.cooldown.spent_until or None) if self.cooldown else None
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))}s"
+    minutes = round(seconds / 60)
+    if minutes < 60:
+        return f"{minutes}m"
+    return f"{minutes // 60}h {minutes % 60}m" if seconds < 48 * HOUR else f"{minutes // 1440}d {minutes // 60 % 24}h"
+
+
+def relayable(misses: list[Miss]) -> Miss | None:
+    """The failure to pass on as it came: the caller's own mistake, or the only route's error."""
+    for miss in misses:
+        if miss.kind in ("bad_request", "foreign_reasoning"):
+            return miss
+    tried = [miss for miss in misses if miss.kind != "unfit"]
+    failure = tried[0].failure if len(tried) == 1 else None
+    if failure and failure.status >= 400 and failure.kind not in ("quota", "too_large_for_rate", "overflow"):
+        return tried[0] if (failure.wait or 0) <= WORTH_WAITING else None
+    return None
+
+
+def overflow_error(misses: list[Miss], can_compact: bool) -> RequestError:
+    routes = ", ".join(miss.route.id for miss in misses if miss.kind == "overflow")
+    if can_compact:
+        # In the words by which both versions of OpenCode know to compact.
+        message = (
+            f"tokenweir: prompt is too long: the maximum context length is too small on {routes}, even after pruning."
+        )
+        return RequestError(message, 400, "context_length_exceeded")
+    advice = "Start a new session, or pick a model with a larger window."
+    return RequestError(
+        f"tokenweir: compacting cannot make this conversation fit {routes}. {advice}", 400, "does_not_fit"
+    )
+
+
+def no_route_error(misses: list[Miss], chain: Chain, from_opencode: bool, now: float) -> RequestError:
+    lines = ["tokenweir: no route can answer now."]
+    lines += [
+        f"- {miss.route.id}: {_plain(miss, from_opencode)}{_return(miss, now)}" for miss in misses[:_NAMED_AT_MOST]
+    ]
+    if len(misses) > _NAMED_AT_MOST:
+        lines.append("- and more; see `tokenweir status`")
+    first = min((miss for miss in misses if miss.back_at), key=lambda miss: miss.back_at or 0, default=None)
+    wait = (first.back_at or now) - now if first else math.inf
+    if first:
+        lines.append(f"First to return: {first.route.id}, in {duration(wait)}.")
+    held = [skip.route for skip in chain.skips if skip.by_privacy and skip.route][:_NAMED_AT_MOST]
+    if held:
+        lines.append("Held back by privacy.minimum: " + ", ".join(f"{r.id} ({r.retention})" for r in held) + ".")
+        lines.append(
+            f"To allow them, add to tokenweir.yml: privacy: {{allow: [{', '.join(f'{r.id!r}' for r in held)}]}}"
+        )
+    message = "\n".join(lines)
+    if any(CLASSES[miss.kind].passing and not miss.back_at for miss in misses):
+        return RequestError(message, 503, "no_route")
+    retry_after = {"retry-after": str(max(1, math.ceil(wait)))} if first else {}
+    if wait <= WORTH_WAITING:
+        return RequestError(message, 429, "no_route", retry_after)
+    final = {"x-should-retry": "false"}
+    # OpenCode retries a 429 for over a minute before it shows anything, and ends the turn on a 400 at once.
+    if from_opencode or not first:
+        return RequestError(message, 400, "no_route", final)
+    return RequestError(message, 429, "no_route", final | retry_after)
+
+
+def _plain(miss: Miss, from_opencode: bool) -> str:
+    """OpenCode retries any error whose text holds a status such as 429, or the words "rate limit"."""
+    if not from_opencode or miss.kind == "unfit":
+        return miss.reason
+    return "throttled" if miss.kind == "rate_limit" else CLASSES[miss.kind].words
+
+
+def _return(miss: Miss, now: float) -> str:
+    if not miss.back_at:
+        return ""
+    moment = datetime.fromtimestamp(round(miss.back_at), UTC).strftime("%a %H:%M UTC")
+    return f", back in {duration(miss.back_at - now)} ({moment})"

@@ -1,0 +1,135 @@
+"""What a provider's error means. The patterns are data, in profiles/data/failures.yml."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from ..dialects.jsonio import Json, as_count, as_list, as_object, as_text, dig, parsed
+
+HOUR, DAY = 3600, 86400
+LONGEST_WAIT = 35 * DAY  # a monthly cap
+_CLASSIFIED_BYTES = 16_384
+_CODE = re.compile(r"[\w.-]{1,48}", re.ASCII)
+_WAIT_IN_TEXT = re.compile(r'(?:retry in|try again in|"retrydelay": ?")\s*((?:\d+(?:\.\d+)?(?:ms|h|m|s))+)')
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": HOUR}
+
+Scope = Literal["model", "account"]
+
+
+@dataclass(frozen=True, slots=True)
+class FailureClass:
+    words: str
+    scope: Scope | None = None  # None: it says nothing about the route's health
+    first_rest: float = 0
+    longest_rest: float = 0
+    passing: bool = False  # the same request may well work in a moment
+
+
+CLASSES = {
+    "quota": FailureClass("quota spent", "model", HOUR / 2, 2 * DAY),
+    "rate_limit": FailureClass("rate limited", "model", 20, HOUR, passing=True),
+    "no_credit": FailureClass("no credit", "account", HOUR, DAY),
+    "bad_key": FailureClass("key refused", "account", 600, DAY),
+    "withdrawn": FailureClass("model withdrawn", "model", HOUR, 7 * DAY),
+    "client_refused": FailureClass("client refused", "account", 60, 6 * HOUR),
+    "overload": FailureClass("provider error", "model", 15, 900, passing=True),
+    "network": FailureClass("unreachable", "account", 15, 900, passing=True),
+    "stall": FailureClass("stalled", "model", 600, 2 * HOUR, passing=True),  # outlasts the client's own retry
+    "cut": FailureClass("reply cut short", "model", 15, 900, passing=True),
+    "overflow": FailureClass("too long for its window"),
+    "too_large_for_rate": FailureClass("over its per-minute token cap"),
+    "foreign_reasoning": FailureClass("earlier reasoning refused"),
+    "bad_request": FailureClass("request refused"),
+    "unfit": FailureClass("cannot take this request"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: str
+    status: int = 0  # of the provider's reply, where there was one
+    detail: str = ""  # ours, or the provider's error code. Safe to log, unlike the body, which may quote a prompt
+    wait: float | None = None  # as the provider stated it
+    scope: Scope | None = None
+    body: bytes = field(default=b"", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+
+    @property
+    def traits(self) -> FailureClass:
+        return CLASSES[self.kind]
+
+    @property
+    def reason(self) -> str:
+        if self.kind == "unfit":
+            return self.detail
+        facts = " ".join(str(fact) for fact in (self.status, self.detail) if fact)
+        return f"{self.traits.words} ({facts})" if facts else self.traits.words
+
+    @property
+    def message(self) -> str:
+        """The provider's own words, for the client alone."""
+        return as_text(_error_in(self.body).get("message")) or self.body[:500].decode(errors="replace") or self.reason
+
+
+class AttemptError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
+
+
+def unfit(reason: str) -> AttemptError:
+    return AttemptError(Failure("unfit", detail=reason))
+
+
+def classify(status: int, headers: Mapping[str, str], body: bytes, rules: list[Json], now: float) -> Failure:
+    error, text = _error_in(body), body[:_CLASSIFIED_BYTES].decode(errors="replace").lower()
+    # An error inside a stream may carry the status it would have had.
+    stated = as_count(error.get("code")) if status == 200 else 0
+    status = stated if 400 <= stated < 600 else status
+    texts = (text, as_text(error.get("message"))[:_CLASSIFIED_BYTES].lower())
+    default = {"class": "overload" if status >= 500 else "bad_request"}
+    rule = next((rule for rule in rules if _matches(rule, status, texts)), default)
+    code = next((c for key in ("type", "code", "status") if _CODE.fullmatch(c := str(error.get(key) or ""))), "")
+    wait = None if rule.get("ignore_wait") else _stated_wait(headers, error, text, now)
+    if wait is None and rule["class"] == "quota":
+        wait = DAY - now % DAY
+    return Failure(rule["class"], status, code, wait, rule.get("scope"), body, headers)  # pyright: ignore[reportArgumentType]
+
+
+def _matches(rule: Json, status: int, texts: tuple[str, str]) -> bool:
+    if status not in rule.get("status", (status,)):
+        return False
+    return "text" not in rule or any(re.search(rule["text"].replace(" |", "|"), text) for text in texts)
+
+
+def _error_in(body: bytes) -> Json:
+    """Errors come nested, flat, as a bare string, or wrapped in a list."""
+    value = parsed(body)
+    outer = as_object(next(iter(as_list(value)), value))
+    inner = outer.get("error") or dig(outer, "x_groq.error")
+    return {"message": inner} if isinstance(inner, str) else as_object(inner) or outer
+
+
+def _stated_wait(headers: Mapping[str, str], error: Json, text: str, now: float) -> float | None:
+    reset_ms = headers.get("x-ratelimit-reset") or dig(error, "metadata.headers.X-RateLimit-Reset")
+    in_text = _WAIT_IN_TEXT.search(text)
+    waits = (
+        _number(headers.get("retry-after-ms")) / 1000,
+        _number(headers.get("retry-after")) or _moment(headers.get("retry-after")) - now,
+        _number(reset_ms) / 1000 - now,
+        sum(float(n) * _UNITS[unit] for n, unit in re.findall(r"([\d.]+)(ms|h|m|s)", in_text[1])) if in_text else 0,
+    )
+    return next((min(wait, LONGEST_WAIT) for wait in waits if wait > 0), None)
+
+
+def _number(text: object) -> float:
+    return float(str(text)) if re.fullmatch(r"\d{1,16}(\.\d+)?", str(text)) else 0
+
+
+def _moment(text: str | None) -> float:
+    try:
+        return parsedate_to_datetime(text or "").timestamp()
+    except ValueError:
+        return 0

@@ -1,0 +1,70 @@
+"""The SQLite file. Whatever is wrong with it, the proxy gets a working connection, and the file is never lost."""
+
+import logging
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from ..config.paths import PACKAGE
+
+MIGRATIONS = sorted((PACKAGE / "store" / "migrations").glob("*.sql"))  # append only
+LOCK_WAIT = 1.0
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+log = logging.getLogger("tokenweir")
+
+
+class NewerFormatError(Exception):
+    pass
+
+
+def is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+
+def open_file(path: Path) -> sqlite3.Connection:
+    """Raises `sqlite3.Error`, `OSError` or `NewerFormatError`."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return _prepared(path)
+
+
+def open_in_memory() -> sqlite3.Connection:
+    return _prepared(":memory:")
+
+
+def set_aside(path: Path) -> Path:
+    kept = path.with_name(f"{path.name}.damaged-{time.time_ns()}")
+    for suffix in ("", "-wal", "-shm"):
+        if (file := Path(f"{path}{suffix}")).exists():
+            file.rename(f"{kept}{suffix}")
+    return kept
+
+
+def _prepared(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=LOCK_WAIT, check_same_thread=False)
+    try:
+        _migrate(connection)
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512")
+    except BaseException:
+        connection.close()
+        raise
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    with closing(connection.execute("PRAGMA user_version")) as rows:
+        return rows.fetchone()[0]
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    while (version := _version(connection)) < len(MIGRATIONS):
+        steps = MIGRATIONS[version].read_text(encoding="utf-8")
+        try:
+            connection.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {version + 1}; COMMIT")
+        except sqlite3.OperationalError:
+            connection.rollback()
+            if _version(connection) == version:  # otherwise another proxy got there first
+                raise
+    if version > len(MIGRATIONS):
+        raise NewerFormatError(f"it has format {version}, from a newer tokenweir")

@@ -1,0 +1,60 @@
+"""What is stored. None of it holds a prompt, an output or a key."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Cooldown:
+    subject: str  # a model, or an account's free or paid models
+    kind: str
+    reason: str
+    since: float
+    until: float
+    spent_until: float  # the provider said so: no request before then, even with no alternative
+    strikes: int
+
+
+@dataclass(slots=True)
+class Lane:
+    """Where a session's requests for one model go."""
+
+    route: str
+    foreign_reasoning: str = ""  # names the last reasoning that another route produced
+
+
+@dataclass(slots=True)
+class Session:
+    lanes: dict[str, Lane] = field(default_factory=dict[str, Lane])
+    efforts: dict[str, str] = field(default_factory=dict[str, str])  # by route and role, as last sent
+    corrections: dict[str, dict[str, float]] = field(default_factory=dict[str, dict[str, float]])  # by route
+    role: str = ""  # of its last main request
+    told_to_compact: bool = False
+
+
+@dataclass(slots=True)
+class Attempt:
+    """A row of the ledger. Token counts from `fresh` on are the provider's; the rest are estimates."""
+
+    time: float
+    session: str
+    parent: str | None
+    role: str
+    route: str
+    model: str
+    outcome: str = "ok"
+    effort: str = ""
+    tokens_before: int = 0
+    tokens_after: int = 0
+    tokens_rewritten: int = 0
+    tokens_saved: float = 0  # in full-price tokens, net of lost cache
+    fresh: int = 0
+    cached: int = 0
+    written: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cost: float = 0
+    cost_saved: float = 0
+    cost_if_paid: float = 0
+    first_output_ms: float | None = None
+    total_ms: float = 0
+    marks: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]])  # kind, explanation
