@@ -44,6 +44,10 @@ class Proxy:
         self.refuser.close()
 
     def start(self):
+        try:
+            socket.create_server(("127.0.0.1", self.port)).close()
+        except OSError as error:  # what listens there would be taken for the proxy
+            raise RuntimeError(f"cannot use port {self.port}: {error.strerror}") from None
         command = [*COMMAND, "serve", "--port", str(self.port), *map(str, self.args)]
         with self._log_file.open("ab") as log:
             self.process = subprocess.Popen(

@@ -21,7 +21,10 @@ __all__ = [
 ]
 
 SYSTEM = "You are opencode, an interactive CLI tool that helps users with software engineering tasks."
-IMAGE = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+IMAGE = (
+    "data:image/png;base64,"
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 _TOOLS = {
     "read": ("Read a file or directory.", {"filePath": "string"}, {"offset": "integer", "limit": "integer"}),
     "bash": ("Run a shell command.", {"command": "string"}, {"timeout": "integer", "workdir": "string"}),

@@ -1,0 +1,83 @@
+"""Plays generated sessions through the proxy against a scripted provider. Needs no network and no key."""
+
+import argparse
+import contextlib
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from .support.provider import Say, ScriptedProvider, quota
+from .support.proxy import Proxy
+from .support.requests import SYSTEM, long_session, request
+
+FIRST = "glm-5.3-flash-free"
+FREE_REQUESTS = 55
+RESET_AFTER = 5 * 3600
+SESSIONS = [  # id, steps, system prompt, parent
+    ("ses_refactor", 30, SYSTEM, None),
+    ("ses_explore", 8, "You are a file search specialist.", "ses_refactor"),
+    ("ses_bugfix", 30, SYSTEM, None),
+    ("ses_tests", 12, SYSTEM, None),
+]
+
+
+def with_daily_quota(provider):
+    def script(received):
+        used = sum(earlier.model == FIRST for earlier in provider.requests)
+        return quota(RESET_AFTER) if received.model == FIRST and used > FREE_REQUESTS else Say("On it.")
+
+    return script
+
+
+def play(proxy, provider, session, steps, system, parent):
+    print(f"\n{session}: {steps} file reads" + (f", as a subagent of {parent}" if parent else ""))
+    history, route, stubbed = long_session(steps), None, 0
+    headers = {"x-opencode-parent-session-id": parent} if parent else {}
+    for step in range(steps + 1):
+        body = request("chat", history[: step + 1], model=FIRST, system=f"{system}\nWorking directory: /{session}")
+        already_seen = len(provider.requests)
+        response = proxy.post(body, session=session, headers=headers).raise_for_status()
+        *refused, served = provider.requests[already_seen:]
+        for received in refused:
+            print(f"  step {step:2}: {received.model} is out of quota; the same request fails over")
+        if route != (route := response.headers["x-tokenweir-profile"]):
+            print(f"  step {step:2}: answered by {route}, effort {served.effort}")
+        stubs = [result for result in served.results if result.startswith("[Pruned ")]
+        if len(stubs) > stubbed:
+            sizes = f"{len(response.request.content) / 1000:.0f} kB in, {len(served.raw) / 1000:.0f} kB out"
+            print(f"  step {step:2}: {len(stubs)} of {step} results pruned; {sizes}")
+        stubbed = len(stubs)
+    if stubs:
+        print(f"  the model sees: {stubs[0]}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.demo", description=__doc__)
+    parser.add_argument("--port", type=int, help="where the proxy listens (default: a free port)")
+    parser.add_argument("--once", action="store_true", help="exit after the sessions")
+    options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the proxy is stopped too
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tokenweir-demo-")))
+        provider = stack.enter_context(contextlib.closing(ScriptedProvider()))
+        provider.script = with_daily_quota(provider)
+        try:
+            proxy = stack.enter_context(Proxy(home, zen_url=provider.url, port=options.port))
+        except RuntimeError as error:
+            sys.exit(str(error))
+        print(f"A scripted provider stands in for OpenCode Zen. It allows {FIRST} {FREE_REQUESTS} requests.")
+        for session in SESSIONS:
+            play(proxy, provider, *session)
+        print()
+        for route in proxy.status()["routes"]:
+            if not route["healthy"]:
+                print(f"{route['profile']} rests: {route['reason']}")
+        if not options.once:
+            print(f"Open {proxy.url}/status to see routes, sessions and savings. Ctrl-C stops the demo.")
+            proxy.process.wait()
+
+
+if __name__ == "__main__":
+    main()
