@@ -102,7 +102,8 @@ class ChatRequest(RequestFormat):
     def write(self, system: str, parts: list[Part], options: Options, stream: bool) -> Json:
         messages: list[Json] = [{"role": "system", "content": system}] if system else []
         for by_model, group in groupby(parts, lambda part: part.by_model):
-            messages += [self._assistant(list(group))] if by_model else self._inputs(list(group))
+            run = list(group)
+            messages += [self._assistant(run)] if by_model else self._inputs(run)
         forced = options.forced_tool and {"type": "function", "function": {"name": options.forced_tool}}
         schema = options.output_schema and {"name": "output", "schema": options.output_schema}
         return present(

@@ -56,7 +56,7 @@ def translate(conversation: Conversation, fields: Json, edits: Edits, target: Di
         if part.text or part.kind is not Kind.TEXT
     ]
     if opaque := next((part for part in parts if part.kind is Kind.OPAQUE), None):
-        raise UntranslatableError(f"content of type {opaque.name}")
+        raise UntranslatableError(f"content of type {opaque.name[:40]!r}")
     request = target.request
     options = conversation.dialect.request.read_options(fields)
     written = request.write(conversation.system, parts, options, conversation.stream)

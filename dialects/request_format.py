@@ -70,7 +70,7 @@ class RequestFormat(ABC):
         for tool in objects(fields.get("tools")):
             spec = self.tool_spec(tool)
             if self.schema_field not in spec and tool.get("type", "function") != "function":
-                raise UntranslatableError(f"a built-in tool of type {tool['type']}")
+                raise UntranslatableError("a provider's built-in tool")
             schema = as_object(spec.get(self.schema_field)) or NO_PARAMETERS
             tools.append(Tool(as_text(spec.get("name")), as_text(spec.get("description")), schema))
         return tools

@@ -1,6 +1,6 @@
 """What the models.dev catalogue says, cut down to the fields in use.
 
-The stored form has one provider a line, `provider JSON <tab> models JSON`, so that only the providers in use are parsed.
+The stored form has one provider a line, `provider JSON <tab> models JSON`, so that only those in use are parsed.
 """
 
 import re
@@ -72,7 +72,7 @@ def condense(catalogue: object, models_of: Collection[str] | None = None) -> byt
         if not (models := as_object(provider.get("models"))) or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name):
             continue
         address = _address(provider)
-        head = {"id": name, "base_url": address, "dialect": _dialect(provider) or "chat"}
+        head: Json = {"id": name, "base_url": address, "dialect": _dialect(provider) or "chat"}
         head["key_env"] = [variable for variable in as_list(provider.get("env")) if as_text(variable)]
         wanted = sorted(models) if models_of is None or name in models_of else []
         lines.append(

@@ -58,8 +58,9 @@ class Registry:
         route = self.for_model(provider, model)
         if bare and provider.id == ZEN and not listed and route.id not in self.profiles:
             raise RequestError(
-                f"`{model}` is not a profile, `auto` or a model of OpenCode Zen, which /v1 serves. For another provider, "
-                f"end baseURL in /<provider>/v1, such as /openrouter/v1. For a new Zen model, use /{ZEN}/v1.",
+                f"`{model}` is not a profile, `auto` or a model of OpenCode Zen, which /v1 serves. "
+                "For another provider, end baseURL in /<provider>/v1, such as /openrouter/v1. "
+                f"For a new Zen model, use /{ZEN}/v1.",
                 404,
                 "model_not_found",
             )
@@ -108,9 +109,8 @@ class Registry:
     def _required(self, name: str, where: str) -> Route:
         if route := self.find(name):
             return route
-        raise ConfigError(
-            f"{where}: `{name}` is not a profile or provider/model; {suggestion(name, self.profiles)}add it under `profiles`"
-        )
+        fix = f"{suggestion(name, self.profiles)}add it under `profiles`"
+        raise ConfigError(f"{where}: `{name}` is not a profile or provider/model; {fix}")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

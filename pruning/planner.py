@@ -52,7 +52,7 @@ class Planner(Fold):
         self.scale: float | None = None
         self._mark = self._step = self._turn = self._reasoned_turn = self._cached = 0
         self._in_step = False
-        self._counts = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
+        self._counts: dict[Kind, int] = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
         self._candidates: list[Candidate] = []
         self._todo_list: Candidate | None = None
         self._from_user = False

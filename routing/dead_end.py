@@ -54,19 +54,25 @@ def relayable(misses: list[Miss]) -> Miss | None:
             return miss
     tried = [miss for miss in misses if miss.kind != "unfit"]
     failure = tried[0].failure if len(tried) == 1 else None
-    if failure and failure.status >= 400 and failure.kind not in ("quota", "too_large_for_rate", "overflow"):
+    if (
+        failure
+        and (failure.status >= 400 or failure.status == 200)
+        and failure.kind not in ("quota", "too_large_for_rate", "overflow")
+    ):
         return tried[0] if (failure.wait or 0) <= WORTH_WAITING else None
     return None
 
 
 def overflow_error(misses: list[Miss], can_compact: bool) -> RequestError:
-    routes = ", ".join(miss.route.id for miss in misses if miss.kind == "overflow")
+    overflows = [miss for miss in misses if miss.kind == "overflow"]
+    routes = ", ".join(miss.route.id for miss in overflows)
     if can_compact:
         # In the words by which both versions of OpenCode know to compact.
         message = (
             f"tokenweir: prompt is too long: the maximum context length is too small on {routes}, even after pruning."
         )
-        return RequestError(message, 400, "context_length_exceeded")
+        said = " ".join(miss.failure.message for miss in overflows if miss.failure and miss.failure.body)
+        return RequestError(f"{message} {said}".strip(), 400, "context_length_exceeded")
     advice = "Start a new session, or pick a model with a larger window."
     return RequestError(
         f"tokenweir: compacting cannot make this conversation fit {routes}. {advice}", 400, "does_not_fit"

@@ -41,7 +41,7 @@ def choose_effort(route: Route, identity: Identity, asked: str | None, hop: bool
     tier = tier_of(route, role)
     if levels is None and route.profile.roles is not None:
         levels = LEVELS  # the user wrote tiers for a model that the catalogue does not know
-    if not (level := tier and levels and nearest(tier, levels)):
+    if tier is None or (level := nearest(tier, levels or ())) is None:
         return standing
     by_role = Effort(level, f"the {role} role's tier")
     if asked is None:

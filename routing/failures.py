@@ -26,6 +26,11 @@ class FailureClass:
     longest_rest: float = 0
     passing: bool = False  # the same request may well work in a moment
 
+    @property
+    def status(self) -> int:
+        """For a failure that arrived under HTTP 200."""
+        return 503 if self.passing else 400
+
 
 CLASSES = {
     "quota": FailureClass("quota spent", "model", HOUR / 2, 2 * DAY),
@@ -42,6 +47,7 @@ CLASSES = {
     "too_large_for_rate": FailureClass("over its per-minute token cap"),
     "foreign_reasoning": FailureClass("earlier reasoning refused"),
     "bad_request": FailureClass("request refused"),
+    "degenerate": FailureClass("the reply kept repeating itself"),
     "unfit": FailureClass("cannot take this request"),
 }
 

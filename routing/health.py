@@ -44,7 +44,7 @@ class Health:
         self._trials -= trials
 
     def answered(self, route: Route, account: str, started: float, now: float) -> bool:
-        """Reopen the route on first output. Strikes stay until a reply completes. Returns whether it had been closed."""
+        """Reopen the route on first output, and say whether it had been closed. Strikes stay until a reply ends."""
         earlier = [c for c in self._of(route, account) if c.since < started]
         for cooldown in earlier:
             self._set(cooldown.subject, None if cooldown.kind not in ("cut", "stall") else replace(cooldown, until=now))

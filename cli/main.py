@@ -1,0 +1,35 @@
+"""The `tokenweir` command. Each command imports what it needs when it runs, so that all start fast."""
+
+import sys
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from ..config.errors import TokenweirError
+from .serve import serve
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(serve)
+
+
+@app.callback(invoke_without_command=True)
+def tokenweir(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """A local proxy between OpenCode and model providers.
+
+    Example: tokenweir serve
+    """
+    if version:
+        print(installed_version("tokenweir"))
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="tokenweir")
+    except TokenweirError as error:
+        sys.exit(f"tokenweir: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ..config.loading import Sources
+from .options import ConfigFile, Port
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def serve(
+    config: ConfigFile = None,
+    host: Annotated[str | None, typer.Option(help="The address to bind. Any but loopback needs a token.")] = None,
+    port: Port = None,
+    upstream: Annotated[
+        str | None, typer.Option(help="Make this OpenAI-compatible server the default provider.")
+    ] = None,
+    log_format: Annotated[
+        LogFormat, typer.Option(help="One readable line a request, or one JSON object.")
+    ] = LogFormat.TEXT,
+) -> None:
+    """Run the proxy.
+
+    Example: tokenweir serve --upstream http://localhost:11434/v1
+    """
+    from ..proxy import server
+    from ..proxy.logs import start_logging
+    from ..proxy.world import load_world
+
+    start_logging(log_format)
+    server.serve(load_world(Sources(config, {"host": host, "port": port, "upstream": upstream})))

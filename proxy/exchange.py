@@ -1,0 +1,83 @@
+"""One request, read and identified."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ..dialects.conversation import Conversation
+from ..dialects.dialect import Dialect
+from ..opencode.identity import Identity, Modes, identify, named_session
+from ..profiles.registry import AUTO
+from ..profiles.route import Route
+from ..store.records import Lane, Session
+from .credentials import Caller
+from .memo import History
+from .state import State
+from .world import World
+
+LONG_READ = 512 * 1024  # new bytes; more than this are worked through off the event loop
+
+Result = TypeVar("Result")
+
+
+@dataclass(slots=True)
+class Exchange:
+    state: State
+    world: World
+    caller: Caller
+    query: str
+    history: History
+    identity: Identity
+    session: Session
+    named: Route | None  # None: the request asks for `auto`
+    began: float  # on the performance counter
+    marks: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]])
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.history.conversation
+
+    @property
+    def lane_name(self) -> str:
+        by_role = self.world.registry.role_routes.get(self.identity.role)
+        return (self.named.id if self.named else self.conversation.model) + (f">{by_role.id}" if by_role else "")
+
+    @property
+    def lane(self) -> Lane | None:
+        return self.session.lanes.get(self.lane_name)
+
+    @property
+    def home(self) -> str | None:
+        """The route that wrote the history so far, as far as is known."""
+        return lane.route if (lane := self.lane) else self.named and self.named.id
+
+    @property
+    def under_way(self) -> bool:
+        return any(item.by_model for item in self.conversation.items)
+
+    def save_session(self) -> None:
+        self.state.store.save_session(self.identity.session, self.session, self.state.now())
+
+    def finish_reading(self) -> None:
+        self.state.memo.keep(named_session(self.caller.headers) or "", self.history)
+
+
+async def without_blocking(new_bytes: int, work: Callable[[], Result]) -> Result:
+    return await asyncio.to_thread(work) if new_bytes > LONG_READ else work()
+
+
+async def read_exchange(
+    state: State, caller: Caller, bare: bool, dialect: Dialect, query: str, body: bytes
+) -> Exchange:
+    began, world = time.perf_counter(), state.world
+    previous = state.memo.take(named_session(caller.headers) or "")
+    earlier = previous.conversation if previous else None
+    new_bytes = len(body) - (len(earlier.body) if earlier else 0)
+    conversation = await without_blocking(new_bytes, lambda: Conversation(dialect, body, earlier))
+    history = History(conversation, previous)
+    identity = identify(caller.headers, conversation, history.fold(Modes, Modes))
+    automatic = conversation.model.partition("/")[0] == AUTO
+    named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare)
+    return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named, began)

@@ -1,0 +1,87 @@
+"""Whether a route can take a request, and the request pruned to fit it."""
+
+from dataclasses import dataclass
+
+from ..dialects.parts import Edits, Kind
+from ..opencode import tools
+from ..profiles.route import Route
+from ..pruning.compaction import shorten_transcript
+from ..pruning.planner import Planner
+from ..pruning.policy import budget_of, policy_for
+from ..routing.failures import AttemptError, Failure, unfit
+from .exchange import Exchange, without_blocking
+
+UNCORRECTED_MARGIN = 1.3  # for a server that truncates in silence, until its usage shows the true ratio
+SQUEEZE = 0.6  # what is left of a compaction request that a provider found too long
+
+
+@dataclass(slots=True)
+class Fit:
+    edits: Edits
+    tokens_before: int = 0
+    tokens_after: int = 0
+    rewritten: int = 0
+    cut: str | None = None
+    mark: str = ""
+    scale: float = 1.0
+
+    @property
+    def expected_tokens(self) -> int:
+        return int(self.tokens_after * self.scale)
+
+
+async def prune(exchange: Exchange, route: Route, window: int | None, squeezed: bool) -> Fit:
+    conversation, settings = exchange.conversation, exchange.world.settings.prune
+    budget = budget_of(route, settings, exchange.identity.role, window)
+    recallable = tools.READ in conversation.tool_names
+    policy = policy_for(route, settings, budget, conversation.fixed_tokens, recallable)
+    corrections = exchange.session.corrections.setdefault(route.key, {})
+    key = (policy, route.key, id(corrections))
+    unread = 0 if exchange.history.is_known_to(key) else len(conversation.body)
+    plan = await without_blocking(unread, lambda: exchange.history.fold(key, lambda: Planner(policy, corrections)))
+    fixed = conversation.fixed_tokens
+    scale = plan.scale or (UNCORRECTED_MARGIN if route.quirks.truncates_silently else 1.0)
+    edits = {} if route.passthrough else dict(plan.edits)
+    fit = Fit(
+        edits, fixed + plan.original_tokens, fixed + plan.tokens, plan.rewritten_tokens, plan.cut, plan.mark, scale
+    )
+    if exchange.identity.role == "compaction" and not route.passthrough:
+        # Its history is new, so the session's last correction stands in.
+        fit.scale = max(scale, next(reversed(corrections.values()), scale))
+        room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale) * (SQUEEZE if squeezed else 1)
+        if (excess := fit.tokens_after - int(room)) > 1:
+            shortened, removed = shorten_transcript(conversation.parts, excess)
+            fit.edits |= shortened
+            fit.tokens_after, fit.cut = (
+                fit.tokens_after - removed,
+                "compaction request too long" if removed else fit.cut,
+            )
+    return fit
+
+
+def check_abilities(exchange: Exchange, route: Route, fit: Fit) -> None:
+    """For a route that the request did not name."""
+    conversation = exchange.conversation
+    if conversation.tool_names and route.tools is False:
+        raise unfit("it cannot call tools")
+    if any(conversation.fields.get(name) for name in conversation.dialect.request.stateful_fields):
+        raise unfit("the request refers to history that another provider holds")
+    if route.images is False:
+        sent = (fit.edits.get(position, part) for position, part in enumerate(conversation.parts) if part.media)
+        if any(part and part.media and part.kind is not Kind.OPAQUE for part in sent):
+            raise unfit("it cannot read images")
+
+
+def check_size(exchange: Exchange, route: Route, fit: Fit, window: int | None, account: str) -> None:
+    cap = route.profile.limits.tokens_per_minute or exchange.state.token_caps.get((route.key, account))
+    if cap and fit.expected_tokens > cap and route is not exchange.named:
+        raise unfit("the request is over its per-minute token cap")
+    if not window or fit.expected_tokens <= window:
+        return
+    if route.quirks.truncates_silently and exchange.conversation.fixed_tokens > 0.8 * window:
+        raise unfit(f"its server loaded it with room for only {window // 1024}K tokens; raise OLLAMA_CONTEXT_LENGTH")
+    # An estimate is no ground to refuse the named model when compacting cannot help: let its provider decide.
+    can_compact = exchange.under_way and exchange.identity.from_opencode and not exchange.session.told_to_compact
+    trusted = route is exchange.named and (route.passthrough or exchange.identity.is_side_call or not can_compact)
+    if route.quirks.truncates_silently or not trusted:
+        raise AttemptError(Failure("overflow"))

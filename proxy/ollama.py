@@ -1,0 +1,47 @@
+"""Ollama loads a model with a window of its own choosing, and drops the start of a longer prompt without a word."""
+
+import asyncio
+
+from ..dialects.jsonio import as_count, dig, dumps, objects, parsed
+from ..profiles.route import Route
+from ..routing.failures import AttemptError
+from .state import State
+
+SMALLEST_DEFAULT = 4096
+TRUSTED_FOR = 20  # seconds
+ASKING_TIME = 10
+
+
+async def window_of(route: Route, state: State, headers: dict[str, str]) -> int | None:
+    if not route.quirks.truncates_silently:
+        return route.input_limit
+    asked, loaded = state.windows.get(route.key, (0, None))
+    if abs(state.now() - asked) > TRUSTED_FOR:
+        loaded = await _ask(route, state, [(name, value) for name, value in headers.items() if name == "authorization"])
+        state.windows[route.key] = (state.now(), loaded)
+    return min(filter(None, (loaded, route.input_limit)), default=SMALLEST_DEFAULT)
+
+
+async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> int | None:
+    server = route.base_url.removesuffix("/v1")
+
+    async def loaded_window() -> int | None:
+        async with asyncio.timeout(ASKING_TIME):
+            running = objects(dig(parsed(await state.upstream.fetch(f"{server}/api/ps", headers)), "models"))
+        names = (route.model, f"{route.model}:latest")
+        return next(
+            (as_count(m.get("context_length")) for m in running if m.get("name", m.get("model")) in names), None
+        )
+
+    try:
+        if (window := await loaded_window()) is None:
+            # With no prompt this only loads the model, as the request itself is about to.
+            await state.upstream.fetch(
+                f"{server}/api/generate", headers, dumps({"model": route.model, "stream": False})
+            )
+            window = await loaded_window()
+    except AttemptError as error:
+        if error.failure.kind == "network":
+            raise
+        return None
+    return window or None

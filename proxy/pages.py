@@ -1,0 +1,48 @@
+"""The proxy's own endpoints."""
+
+import asyncio
+from functools import partial
+from importlib.metadata import version
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ..dialects.jsonio import dumps
+from ..profiles.registry import AUTO
+from .state import State
+from .status import build_status, read_ledger
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+    return Response(dumps(value), status, headers, "application/json")
+
+
+class Pages:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.routes = [
+            Route("/healthz", self.healthz),
+            Route("/status", self.status),
+            Route("/v1/models", self.models),
+        ]
+
+    async def healthz(self, request: Request) -> Response:
+        return json_response({"status": "ok", "name": "tokenweir", "version": version("tokenweir")})
+
+    async def status(self, request: Request) -> Response:
+        state, now = self._state, self._state.now()
+        ledger = await asyncio.wrap_future(state.store.read(partial(read_ledger, now=now)))
+        return json_response(
+            build_status(state.world, state.health, ledger, now, [state.store.problem, state.store.notice])
+        )
+
+    async def models(self, request: Request) -> Response:
+        owners = {name: route.provider.id for name, route in self._state.world.registry.profiles.items()}
+        owners |= {AUTO: "tokenweir"}
+        created = int(self._state.started)
+        listed = [
+            {"id": name, "object": "model", "created": created, "owned_by": owner} for name, owner in owners.items()
+        ]
+        return json_response({"object": "list", "data": listed})

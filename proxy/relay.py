@@ -1,0 +1,61 @@
+"""The path of a request to a provider."""
+
+import re
+
+from starlette.types import Receive, Scope, Send
+
+from ..config.errors import RequestError
+from ..dialects.dialect import BY_PATH, CHAT, Dialect
+from ..profiles.registry import suggestion
+from .client import Client
+from .credentials import Caller
+from .exchange import read_exchange
+from .failover import Failover
+from .passthrough import pass_through
+from .state import State
+
+_PREFIX = re.compile(r"/+(?:(?!v1/)([^/]+)/+)?v1/+(.*?)/*")
+
+
+async def complete(state: State, client: Client, caller: Caller, bare: bool, dialect: Dialect, body: bytes) -> None:
+    """Read and identify; choose routes; for each, prune, set effort, adapt and send; watch the reply and record it."""
+    exchange = await read_exchange(state, caller, bare, dialect, client.query, body)
+    chain = exchange.world.chain(exchange.named, exchange.identity.role)
+    failover = Failover(exchange, chain)
+    if attempt := await failover.first_answer():
+        await attempt.deliver(client, failover.misses)
+    else:
+        await failover.explain(client, dialect)
+
+
+class Relay:
+    """A bare ASGI endpoint: nothing is validated or copied on the way but what the proxy itself needs."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        client: Client = scope["tokenweir.client"]
+        whole_path = scope["raw_path"].decode("latin-1")
+        address = _PREFIX.fullmatch(whole_path)
+        dialect = next((d for path, d in BY_PATH.items() if whole_path.rstrip("/").endswith(path)), CHAT)
+        try:
+            if address is None:
+                raise RequestError("no such path; baseURL should end in /v1 or /<provider>/v1", 404, "not_found")
+            await self._serve(client, address[1], address[2])
+        except RequestError as error:
+            await client.refuse(error, dialect)
+
+    async def _serve(self, client: Client, provider_id: str | None, path: str) -> None:
+        registry, bare = self._state.world.registry, provider_id is None
+        provider = registry.providers.get(provider_id.lower()) if provider_id else registry.default_provider
+        if provider is None:
+            fix = f"{suggestion(provider_id or '', registry.providers)}add it under `providers` in tokenweir.yml"
+            raise RequestError(f"unknown provider `{provider_id}`; {fix}", 404, "unknown_provider")
+        if client.headers.get("upgrade", "").lower() == "websocket":  # OpenCode 2 asks once, then uses HTTP
+            raise RequestError("WebSockets are not served; use POST", 404, "not_found")
+        caller, body = Caller(client.headers, provider), await client.read_body()
+        if client.method == "POST" and (dialect := BY_PATH.get(path)):
+            await client.while_connected(complete(self._state, client, caller, bare, dialect, body))
+        else:
+            await client.while_connected(pass_through(self._state, client, caller, bare, path, body))

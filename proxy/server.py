@@ -1,0 +1,70 @@
+"""Binds the port and runs the app."""
+
+import errno
+import json
+import socket
+
+import uvicorn
+
+from ..config.errors import ConfigError
+from ..config.settings import Settings
+from .access import TOKEN_HEADER, token_for_serving
+from .app import create_app
+from .logs import log
+from .state import State
+from .status import unresolved
+from .world import World
+
+IDLE_CONNECTION = 620  # seconds; longer than a client keeps one, so that it never reuses a closed one
+
+
+def serve(world: World) -> None:
+    settings = world.settings
+    listener = _listen(settings)
+    try:
+        token = token_for_serving(settings)
+    except OSError as error:
+        raise ConfigError(
+            f"cannot keep an access token in {error.filename}: {error.strerror}; set TOKENWEIR_TOKEN"
+        ) from None
+    if token and not settings.token:
+        print(_connection_advice(settings, token), flush=True)
+    state = State(world)
+    log.info(f"tokenweir is listening on {settings.origin}/v1; status at {settings.origin}/status")
+    for warning in unresolved(world):
+        log.warning(warning)
+    config = uvicorn.Config(
+        create_app(state, token),
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        ws="none",
+        timeout_keep_alive=IDLE_CONNECTION,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            fix = (
+                "if it is tokenweir, use it as it is; otherwise choose another with --port, or `port` in tokenweir.yml"
+            )
+            raise ConfigError(f"port {settings.port} on {settings.host} is already in use; {fix}") from None
+        raise ConfigError(
+            f"cannot listen on {settings.host}:{settings.port}: {error.strerror}; check `host` and `port`"
+        ) from None
+
+
+def _connection_advice(settings: Settings, token: str) -> str:
+    options = {"baseURL": f"{settings.origin}/v1", "headers": {TOKEN_HEADER: token}}
+    return (
+        "This address can be reached from other machines, so requests need a token. Put this in opencode.json:\n"
+        f"{json.dumps({'provider': {'opencode': {'options': options}}})}\n"
+        f"The status page: {settings.origin}/status?token={token}"
+    )

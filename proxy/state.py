@@ -1,0 +1,80 @@
+"""What a running proxy holds between requests."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from functools import partial
+
+from ..config.paths import data_dir
+from ..routing.health import Health
+from ..store.records import Session
+from ..store.store import KEPT_SESSIONS, Store, read_cooldowns, read_sessions
+from .memo import Memo
+from .upstream import Upstream
+from .world import World
+
+CLOCK_JUMP = 2.0
+DISK_PATIENCE = 0.25
+# Counts time asleep, and ignores changes to the clock. On Linux the monotonic clock stops during sleep.
+_steady = partial(time.clock_gettime, time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else None
+
+
+def open_store() -> Store:
+    return Store(data_dir() / "tokenweir.db")
+
+
+class State:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.store = open_store()
+        self.health = Health(self.store.read(read_cooldowns).result(), self.store.save_cooldown)
+        self.upstream, self.memo = Upstream(), Memo()
+        self.windows: dict[str, tuple[float, int | None]] = {}  # by model: when asked, and what its server said
+        self.token_caps: dict[tuple[str, str], int] = {}  # by model and account, as learnt from refusals
+        self.started = time.time()
+        self._sessions = self.store.read(read_sessions).result()
+        self._clock_offset = _steady and time.time() - _steady()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def now(self) -> float:
+        now = time.time()
+        if _steady and self._clock_offset and abs(jump := now - _steady() - self._clock_offset) > CLOCK_JUMP:
+            self._clock_offset += jump
+            self.health.shift(jump)
+        return now
+
+    def session(self, session_id: str) -> Session:
+        session = self._sessions[session_id] = self._sessions.pop(session_id, None) or Session()
+        if len(self._sessions) > KEPT_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        return session
+
+    async def saved(self) -> None:
+        """Wait for the writes so far, but not for a disk in trouble."""
+        if not self.store.problem:
+            await asyncio.wait([asyncio.wrap_future(self.store.flush())], timeout=DISK_PATIENCE)
+
+    async def share_health(self) -> None:
+        """Write what is pending, and take up what another proxy or `tokenweir reset` wrote."""
+        self.now()
+        before = dict(self.health.cooldowns)
+        stored = await asyncio.wrap_future(self.store.read(self.store.changed_cooldowns))
+        if stored is not None:
+            current = self.health.cooldowns
+            changed_meanwhile = {
+                subject for subject in {*before, *current} if before.get(subject) != current.get(subject)
+            }
+            kept = {subject: cooldown for subject, cooldown in stored.items() if subject not in changed_meanwhile}
+            self.health.cooldowns = kept | {subject: current[subject] for subject in changed_meanwhile & current.keys()}
+
+    def in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.upstream.close()
+        self.store.close()

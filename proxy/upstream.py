@@ -1,0 +1,112 @@
+"""Calls to providers. The only module that knows the HTTP client."""
+
+import urllib.request
+from collections.abc import AsyncIterator, Iterable
+from functools import cached_property, lru_cache
+from ssl import SSLContext
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from ..config import limits
+from ..routing.failures import AttemptError, Failure
+
+_FAULTS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError)
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_url = lru_cache(maxsize=256)(httpx.URL)
+
+
+def _network_error(error: Exception) -> AttemptError:
+    # The type alone: the text can hold a URL, and a URL can hold a key.
+    return AttemptError(Failure("network", detail=type(error.__cause__ or error).__name__))
+
+
+class UpstreamReply:
+    def __init__(self, response: httpx.Response) -> None:
+        self._response = response
+        self.status = response.status_code
+        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        """The body, decompressed."""
+        encoding = self.headers.pop("content-encoding", "")
+        if encoding not in ("", "identity", "gzip", "deflate"):  # others can expand without bound in one step
+            raise AttemptError(Failure("overload", detail="an encoding that was not asked for"))
+        stream = self._response.aiter_bytes() if encoding else self._response.stream
+        assert isinstance(stream, AsyncIterator | httpx.AsyncByteStream)
+        try:
+            async for chunk in stream:
+                yield chunk
+        except _FAULTS as error:
+            raise _network_error(error) from None
+
+    async def close(self) -> None:
+        await self._response.aclose()
+
+
+async def read_all(chunks: AsyncIterator[bytes], first: bytes = b"") -> bytes:
+    pieces, size = [first], len(first)
+    async for chunk in chunks:
+        pieces.append(chunk)
+        size += len(chunk)
+        if size > limits.BODY_BYTES:
+            raise AttemptError(Failure("overload", detail="reply too large"))
+    return b"".join(pieces)
+
+
+class Upstream:
+    """No cap on connections, no cookies, and no redirects, which could carry a key to another host."""
+
+    def __init__(self) -> None:
+        self._transports: dict[tuple[str, str, int | None], AiohttpTransport] = {}
+
+    @cached_property
+    def _tls(self) -> SSLContext:
+        return httpx.create_ssl_context()  # honours SSL_CERT_FILE and SSL_CERT_DIR
+
+    async def send(
+        self, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes, connect_timeout: float | None
+    ) -> UpstreamReply:
+        try:
+            target = httpx.URL(url) if "?" in url else _url(url)
+            raw_headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+            extensions = {"timeout": {"connect": connect_timeout}}
+            request = httpx.Request(method, target, headers=raw_headers, content=body, extensions=extensions)
+            return UpstreamReply(await self._transport(target).handle_async_request(request))
+        except _FAULTS as error:
+            raise _network_error(error) from None
+
+    async def fetch(self, url: str, headers: Iterable[tuple[str, str]] = (), body: bytes = b"") -> bytes:
+        """A small exchange of our own. Raises `AttemptError` unless the answer is a 200."""
+        reply = await self.send("POST" if body else "GET", url, [("user-agent", "tokenweir"), *headers], body, 10)
+        try:
+            if reply.status != 200:
+                raise AttemptError(Failure("overload", reply.status))
+            return await read_all(reply.chunks())
+        finally:
+            await reply.close()
+
+    async def close(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
+
+    def _transport(self, url: httpx.URL) -> AiohttpTransport:
+        origin = (url.scheme, url.host, url.port)
+        if origin not in self._transports:
+            proxy = _proxy_for(url)
+            needs_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
+            self._transports[origin] = AiohttpTransport(
+                verify=self._tls if needs_tls else False,  # loading the certificates takes longer than many requests
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
+                proxy=proxy,
+            )
+        return self._transports[origin]
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    proxies = urllib.request.getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or url.host in _LOOPBACK or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return httpx.Proxy(address if "://" in address else f"http://{address}")

@@ -1,0 +1,83 @@
+"""What the ledger adds up to. No query reads more than a bounded number of rows."""
+
+import sqlite3
+from collections import defaultdict
+from statistics import median
+
+from ..dialects.jsonio import Json, loads
+
+RECENT_ATTEMPTS = 5000
+LISTED_SESSIONS = 50
+CHARTED_ATTEMPTS = 2000
+NOT_THE_ROUTES_FAULT = ("cancelled", "unfit", "bad_request", "overflow", "foreign_reasoning", "too_large_for_rate")
+_REPORTED = ("fresh", "cached", "written", "output", "reasoning", "cost")
+_ESTIMATED = ("tokens_before", "tokens_after", "tokens_rewritten", "tokens_saved", "cost_saved", "cost_if_paid")
+
+
+def savings(connection: sqlite3.Connection) -> Json:
+    """Reported figures count every attempt, since a failed one may be billed. Estimates count those that answered."""
+    reported = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in _REPORTED)
+    estimated = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in ("requests", *_ESTIMATED))
+    measured = dict(connection.execute(f"SELECT {reported} FROM totals").fetchone())
+    estimates = dict(connection.execute(f"SELECT {estimated} FROM totals WHERE outcome = 'ok'").fetchone())
+    total_input = measured["fresh"] + measured["cached"] + measured["written"]
+    measured["cache_hit_rate"] = measured["cached"] / total_input if total_input else None
+    estimates["tokens_not_sent"] = estimates["tokens_before"] - estimates["tokens_after"]
+    return {"requests": estimates.pop("requests"), "reported": measured, "estimated": estimates}
+
+
+def sessions(connection: sqlite3.Connection) -> list[Json]:
+    """The latest sessions, and their parents."""
+    query = """WITH latest AS (SELECT * FROM sessions ORDER BY last DESC LIMIT ?)
+        SELECT * FROM latest UNION SELECT * FROM sessions WHERE id IN (SELECT parent FROM latest) ORDER BY last DESC"""
+    return [dict(row) for row in connection.execute(query, (LISTED_SESSIONS,))]
+
+
+def session_attempts(connection: sqlite3.Connection, session: str) -> list[Json]:
+    rows = connection.execute(
+        "SELECT * FROM attempts WHERE session = ? ORDER BY id DESC LIMIT ?", (session, CHARTED_ATTEMPTS)
+    )
+    return [
+        {**row, "marks": [{"kind": k, "text": text} for k, text in loads(row["marks"])]} for row in map(dict, rows)
+    ][::-1]
+
+
+def _recent(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+    columns = "route, model, effort, outcome, first_output_ms, total_ms, output, reasoning"
+    return connection.execute(f"SELECT {columns} FROM attempts ORDER BY id DESC LIMIT ?", (RECENT_ATTEMPTS,)).fetchall()
+
+
+def route_records(connection: sqlite3.Connection, now: float) -> dict[str, Json]:
+    """By route: its recent success rate and latency, and how far into its quota it is."""
+    records: defaultdict[str, Json] = defaultdict(dict)
+    attempts: defaultdict[str, list[sqlite3.Row]] = defaultdict(list)
+    for row in _recent(connection):
+        if row["outcome"] not in NOT_THE_ROUTES_FAULT:
+            attempts[row["route"]].append(row)
+    for route, rows in attempts.items():
+        waits = [row["first_output_ms"] or 0 for row in rows if row["outcome"] == "ok"]
+        records[route] = {
+            "recent_attempts": len(rows),
+            "success_rate": len(waits) / len(rows),
+            "first_output_ms": median(waits) if waits else None,
+        }
+    today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome != 'unfit' GROUP BY route"
+    for route, requests in connection.execute(today, (int(now // 86400),)):
+        records[route]["requests_today"] = requests
+    for route, requests in connection.execute("SELECT route, requests FROM limit_hits"):
+        records[route]["requests_at_last_limit"] = requests
+    return dict(records)
+
+
+def latency(connection: sqlite3.Connection) -> list[Json]:
+    """Medians by model and effort, over recent answers."""
+    groups: defaultdict[tuple[str, str], list[sqlite3.Row]] = defaultdict(list)
+    for row in _recent(connection):
+        if row["outcome"] == "ok":
+            groups[row["model"], row["effort"]].append(row)
+    measures = ("first_output_ms", "total_ms", "output", "reasoning")
+    return [
+        {"model": model, "effort": effort or None, "requests": len(rows)}
+        | {name: median(row[name] or 0 for row in rows) for name in measures}
+        for (model, effort), rows in sorted(groups.items())
+    ]
