@@ -7,8 +7,8 @@ from tests.support.provider import Say, quota
 from tests.support.requests import DIALECTS, source
 from tests.support.scratch import write_files
 
-READS = 25
-SPENT_AT_STEP = 18
+READS = 32
+SPENT_AT_STEP = 29  # after the first cut, which waits until it pays for the cache that it loses
 HOURS = 3600
 BUG, FIX = "return sum(prices) - 1", "return sum(prices)"
 ZEN_FIRST, ZEN_SECOND = "glm-5.3-flash-free", "deepseek-v4.1-flash-free"
@@ -83,6 +83,10 @@ def test_a_coding_task_is_pruned_tiered_and_survives_a_spent_quota(version, dial
 
     assert_task_done_across_a_failover(client, run, provider, "first-model", "second-model")
     assert {received.dialect for received in provider.requests} == {dialect}
+    # The URL named Zen, so the client's key and identity are not this provider's to see.
+    for name, value in (header for received in provider.requests for header in received.headers.items()):
+        assert not name.startswith("x-opencode-")
+        assert "client-key" not in value
     # Before the failover, which drops sealed reasoning for a reason of its own.
     reasonings = main_requests(provider)[SPENT_AT_STEP].reasonings
     assert thought(1) not in reasonings
@@ -134,7 +138,7 @@ def test_subagents_get_their_tiers(version, dialect, opencode, provider, start_p
 
     def script(received):
         step = len(received.results)
-        if received.is_title or "x-opencode-parent-session-id" in received.headers or step == len(delegations):
+        if received.is_title or b"Delegate the work" not in received.raw or step == len(delegations):
             return Say("Done")
         return Say(calls=[delegations[step]])
 
