@@ -1,0 +1,28 @@
+# tokenweir.yml. Every line is optional; docs/configuration.md describes them all.
+
+# default_provider: opencode        # whom bare /v1 serves
+# default_profile: coder            # where `auto` starts
+
+# providers:
+#   nas: {like: ollama, base_url: "http://nas:11434/v1"}
+#   openrouter: {api_key_env: OPENROUTER_API_KEY}
+
+# profiles:
+#   coder:
+#     provider: nas
+#     model: qwen3-coder:30b
+#     limits: {context: 131072, output: 8192}
+#     effort: {levels: [low, high], default: high}
+#     roles: {plan: max, build: high, explore: low}
+#     fallback: [glm-5.3-flash-free]
+
+# privacy:
+#   minimum: zero-retention         # local > zero-retention > retained > may-train = unknown
+#   allow: []                       # routes to use although they are below the minimum
+
+# prune:
+#   mode: balanced                  # off | balanced | lean
+#   cache_read: 0.1                 # what a cached token costs on free, local and unpriced models
+
+# failover:
+#   running_sessions: true          # false: only new sessions move to another route

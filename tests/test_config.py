@@ -1,0 +1,112 @@
+import json
+import socket
+
+import pytest
+
+from tests.support.fleets import DEEPSEEK, GLM
+from tests.support.scratch import write_files
+from tokenweir.config.errors import ConfigError
+from tokenweir.config.loading import Sources
+from tokenweir.config.paths import PACKAGE, config_dir
+from tokenweir.proxy.world import load_world
+
+
+def world(text="", **files):
+    write_files(config_dir(), {"tokenweir.yml": text} | files)
+    return load_world(Sources())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("prune: {mode: fast}", "prune.mode: Input should be 'off', 'balanced' or 'lean'"),
+        ("prun: {}", "prun: unknown key; did you mean `prune`?"),
+        ("port: 1\nport: 2", "line 2: not valid YAML: found duplicate key"),
+        ("port: [", "not valid YAML"),
+        ("- 1", "top level: should be a mapping"),
+        ("providers: {nas: {base_url: 'nas:11434'}}", "providers.nas.base_url: write a full address"),
+        ("providers: {nas: {}}", "providers.nas.base_url: required"),
+        ("profiles: {x: {provider: nas, model: m}}", "unknown provider `nas`"),
+        ("profiles: {x: {provider: groq}}", "profiles.x.model: required"),
+        ("default_profile: big-pickel", "did you mean `big-pickle`?"),
+        ("roles: {title: tiny}", "roles.title: `tiny` is not a profile"),
+    ],
+)
+def test_a_bad_config_names_the_file_the_key_and_the_fix(text, expected):
+    with pytest.raises(ConfigError) as raised:
+        world(text)
+    assert expected in str(raised.value)
+    assert "tokenweir.yml" in str(raised.value)
+
+
+def test_a_file_as_people_type_it_reads_like_a_clean_one():
+    clean = world("prune: {mode: 'off'}\nproviders: {nas: {base_url: 'http://nas/v1'}}\nprivacy: {allow: [a, b]}")
+    typed = "\ufeff# mine\r\nPrune:\r\n  mode: Off \r\nproviders:\r\n  NAS:\r\n    baseURL: http://nas/v1/\r\n"
+    assert world(typed + "privacy:\r\n  allow: a, b\r\nprofiles:\r\n#  none yet\r\n").settings == clean.settings
+
+
+def test_variables_outrank_the_file_and_flags_outrank_both(monkeypatch):
+    world("port: 1\nprune: {mode: 'off', cache_read: 0.5}")
+    monkeypatch.setenv("TOKENWEIR_PORT", "2")
+    monkeypatch.setenv("TOKENWEIR_PRUNE__MODE", "lean")
+    monkeypatch.setenv("TOKENWEIR_PRIVACY__ALLOW", '["big-pickle"]')
+    settings = Sources().load()
+    assert (settings.port, settings.prune.mode, settings.prune.cache_read) == (2, "lean", 0.5)
+    assert settings.privacy.allow == ["big-pickle"]
+    assert Sources(flags={"port": 3}).load().port == 3
+
+
+def test_a_file_in_the_working_directory_is_not_read(tmp_path, monkeypatch):
+    write_files(tmp_path, {"tokenweir.yml": "port: 1"})
+    monkeypatch.chdir(tmp_path)
+    assert Sources().load().port == 8437
+
+
+def test_a_bad_config_or_a_busy_port_stops_start_up_without_a_traceback(start_proxy):
+    proxy = start_proxy()
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        outcomes = [(proxy.cli("serve", "--port", busy.getsockname()[1]), "already in use")]
+    outcomes.append((proxy.cli("serve", "--config", "absent.yml"), "absent.yml: cannot be read"))
+    for outcome, cause in outcomes:
+        assert outcome.returncode == 1
+        assert cause in outcome.stderr
+        assert "Traceback" not in outcome.stderr
+
+
+def test_the_example_file_holds_only_defaults_until_a_line_is_uncommented():
+    assert world((PACKAGE / "config/example.yml").read_text()).settings == world().settings
+
+
+def test_zen_models_take_their_address_and_dialect_from_the_catalogue():
+    registry = world().registry
+    found = {model: registry.find(f"opencode/{model}") for model in (GLM, "gpt-5.4-nano", "claude-sonnet-4-5")}
+    assert [(route.base_url.split("/")[-2], route.dialect) for route in found.values()] == [
+        ("openai", "chat"),
+        ("openai", "responses"),
+        ("anthropic", "messages"),
+    ]
+
+
+def test_users_add_to_and_override_profiles_and_retention():
+    kit = {"$comment": "x", "id": "mine", "provider": "opencode", "model": "big-pickle", "retention": "retained"}
+    kit |= {"effort": {"levels": [], "default": None, "reserveShare": 0.2}, "roles": {"plan": None}}
+    kit |= {"supports": {"toolCall": True}, "prune": {"keepRecentToolCalls": 4}, "fallback": []}
+    files = {
+        "profiles/kit.json": "\ufeff" + json.dumps(kit),
+        "profiles/index.json": "[]",
+        "retention.yml": f"- {{provider: opencode, models: [{DEEPSEEK}], class: may-train}}",
+    }
+    profiles = world(f"profiles: {{{GLM}: {{limits: {{context: 5000}}}}}}", **files).registry.profiles
+    assert (profiles["mine"].retention, profiles["mine"].profile.prune.keep_recent_tool_calls) == ("retained", 4)
+    assert (profiles[GLM].context, profiles[GLM].output_limit, profiles[GLM].retention) == (
+        5000,
+        32000,
+        "zero-retention",
+    )
+    assert profiles[DEEPSEEK].retention == "may-train"
+
+
+def test_local_software_is_local_only_on_a_private_network():
+    registry = world("providers: {lmstudio: {base_url: 'https://gpu.example.com/v1'}}").registry
+    names = ("ollama/qwen3", "ollama/qwen3:480b-cloud", "lmstudio/qwen3")
+    assert [registry.find(name).retention for name in names] == ["local", "unknown", "unknown"]

@@ -1,0 +1,153 @@
+import gzip
+import json
+import socket
+import threading
+
+import pytest
+
+from tests.support.fleets import GLM
+from tests.support.provider import Fail, Hang, Raw, Say
+from tests.support.requests import DIALECTS, Step, Use, User, long_session, parse_reply, request
+from tests.support.wire import PATHS, encode
+
+HELLO = [User("hello")]
+
+
+@pytest.fixture
+def proxy(start_proxy, provider):
+    return start_proxy(args=["--upstream", provider.url])
+
+
+def test_a_short_conversation_goes_through_byte_for_byte(proxy, provider):
+    for dialect in DIALECTS:
+        for stream in (True, False):
+            body = json.dumps(request(dialect, long_session(2), stream=stream, novel={"a": 1.50}), indent=1).encode()
+            response = proxy.post(body, dialect, headers={"x-novel": "1", "authorization": "Bearer mine"})
+            received = provider.requests[-1]
+            assert (received.raw, received.path) == (body, f"/v1{PATHS[dialect]}")
+            assert (received.headers["x-novel"], received.headers["authorization"]) == ("1", "Bearer mine")
+            assert parse_reply(dialect, response).text == "ok"
+
+
+def test_unknown_events_headers_and_split_characters_come_back_untouched(proxy, provider):
+    stream = (
+        ': hello\r\n\r\ndata: {"choices":[{"delta":{"content":"a\u2028\U0001f600"},"new":1}]}\r\n\r\n'
+        'event: novel\ndata: 7\n\ndata: {"choices":[{"delta":{},"finish_reason":"stop"}]}\n\n'
+        'data: [DONE]\n\ndata: {"choices":[],"cost":"0"}\n\n'
+    ).encode()
+    headers = {"x-novel": "1", "access-control-allow-origin": "*"}
+    provider.queue(Raw([stream[at : at + 3] for at in range(0, len(stream), 3)], headers=headers))
+    response = proxy.post(request("chat", HELLO))
+    assert response.content == stream
+    assert response.headers["x-novel"] == "1"
+    assert "access-control-allow-origin" not in response.headers
+
+
+def test_old_output_and_reasoning_are_stubbed_in_every_dialect(proxy, provider):
+    for dialect in DIALECTS:
+        steps = long_session(60)
+        proxy.post(request(dialect, steps), dialect)
+        received = provider.requests[-1]
+        assert received.results[1].startswith("[Pruned read output")
+        assert received.results[-1] == steps[-1].calls[0].result
+        assert b"Step 3:" not in received.raw
+        assert b"Step 59:" in received.raw
+    status = proxy.status()
+    assert status["savings"]["estimated"]["tokens_not_sent"] > 100_000
+    assert status["sessions"][0]["id"] == "ses_1"
+    assert "build -> upstream/m effort=- tokens=" in proxy.log()
+
+
+def test_a_lone_surrogate_is_served_and_kept(proxy, provider):
+    for dialect in DIALECTS:
+        halved = Step(calls=[Use("bash", {"command": "cat \ud83d"}, "cut \ud83d")])
+        for steps in ([User("go \udc00"), halved], [*long_session(60), halved]):
+            assert proxy.post(request(dialect, steps), dialect).status_code == 200
+            assert provider.requests[-1].results[-1] == "cut \ud83d"
+
+
+def test_other_paths_are_relayed_untouched(start_proxy, provider):
+    proxy = start_proxy({"providers": {"nas": {"base_url": provider.url}}})
+    provider.pages["/v1/embeddings"] = Fail(418, b"\x00raw", {"x-novel": "1"})
+    response = proxy.client.post("/nas/v1/embeddings?x=1", content=b"not json")
+    assert (response.status_code, response.content, response.headers["x-novel"]) == (418, b"\x00raw", "1")
+    assert (provider.requests[-1].path, provider.requests[-1].raw) == ("/v1/embeddings?x=1", b"not json")
+    native = "/v1/models/gemini-3.8-flash:streamGenerateContent"
+    provider.pages[native] = {"candidates": []}
+    assert proxy.client.post(f"{native}?alt=sse", json={}, headers={"x-goog-api-key": "k"}).status_code == 200
+    assert provider.requests[-1].headers["x-goog-api-key"] == "k"
+
+
+@pytest.mark.parametrize("reply", [Hang(), Say("partial", then="stall")], ids=["before output", "in mid-stream"])
+def test_a_client_that_hangs_up_cancels_the_upstream_call(proxy, provider, reply):
+    arrived = threading.Event()
+    provider.script = lambda received: arrived.set() or reply
+    body = encode(request("chat", HELLO))
+    with socket.create_connection(("127.0.0.1", proxy.port)) as connection:
+        head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n" % len(body)
+        connection.sendall(head + body)
+        assert arrived.wait(30)
+        if isinstance(reply, Say):
+            assert connection.recv(100).startswith(b"HTTP/1.1 200")
+    assert provider.requests[0].disconnected.wait(30)
+    assert all(route["healthy"] for route in proxy.status()["routes"])
+    assert "Traceback" not in proxy.log()
+
+
+def test_bad_input_gets_a_4xx_in_the_callers_dialect_that_names_the_cause(proxy, provider):
+    for dialect in DIALECTS:
+        history = "input" if dialect == "responses" else "messages"
+        for body, cause in [
+            (b'{"model": "m", ', "not usable JSON"),
+            (b"\xff\xfe", "not usable JSON"),
+            (b"[]", "`the body` must be an object"),
+            ({history: []}, "`model` must be a string"),
+            ({"model": "m", history: 7}, f"`{history}` must be an array"),
+            ({"model": "m", history: [7]}, f"`{history}[0]` must be an object"),
+            ({"model": "m", history: [{"role": "user", "content": 7}]}, "`content` must be an array"),
+            ({"model": "m", history: [], "stream": "yes"}, "`stream` must be true or false"),
+            ({"model": "a\r\nb", history: []}, "printable"),
+            (b'{"model":"m","%s":[{"role":"user","x":%s}]}' % (history.encode(), b"[" * 300 + b"]" * 300), "nests"),
+        ]:
+            response = proxy.post(body, dialect)
+            assert response.status_code == 400
+            assert cause in response.json()["error"]["message"]
+            assert (response.json().get("type") == "error") == (dialect == "messages")
+    unknown = proxy.post(request("chat", HELLO), provider="openruter")
+    assert unknown.status_code == 404
+    assert "did you mean `openrouter`" in unknown.text
+    assert provider.requests == []
+
+
+def test_a_compressed_request_is_served(proxy, provider):
+    body = encode(request("chat", HELLO))
+    assert proxy.post(gzip.compress(body), headers={"content-encoding": "gzip"}).status_code == 200
+    assert provider.requests[0].raw == body
+
+
+def test_bare_v1_sends_no_other_providers_key_or_prompt_to_zen(start_proxy, provider):
+    proxy = start_proxy()
+    refused = proxy.post(request("chat", HELLO, model="llama-3.3-70b"))
+    assert refused.status_code == 404
+    assert "/<provider>/v1" in refused.text
+    assert proxy.client.post("/v1/embeddings", json={"model": "text-embedding-3-small"}).status_code == 404
+    assert proxy.client.post("/v1/files", content=b"private").status_code == 404
+    assert provider.requests == []
+    assert proxy.post(request("chat", HELLO, model="brand-new"), provider="opencode").status_code == 200
+    listed = [model["id"] for model in proxy.client.get("/v1/models").json()["data"]]
+    assert listed[0] == GLM
+    assert "auto" in listed
+
+
+def test_another_providers_model_may_share_a_shipped_profiles_name(start_proxy, provider, make_provider):
+    other = make_provider()
+    proxy = start_proxy({"providers": {"nas": {"base_url": other.url}}})
+    proxy.post(request("chat", HELLO, model=GLM), provider="nas")
+    assert (len(other.requests), provider.requests) == (1, [])
+
+
+def test_passthrough_turns_off_every_rewrite(start_proxy, provider):
+    proxy = start_proxy({"providers": {"opencode": {"passthrough": True}}})
+    body = encode(request("chat", long_session(60), model=GLM))
+    proxy.post(body)
+    assert provider.requests[0].raw == body
