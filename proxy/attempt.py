@@ -19,6 +19,7 @@ from .exchange import Exchange
 from .logs import log_attempt
 from .outgoing import Outgoing, build
 from .reply import Reply, profile_header
+from .vetting import judge_for
 
 Value = TypeVar("Value")
 MOST_CORRECTIONS = 256
@@ -71,7 +72,7 @@ class Attempt:
                 upstream = await self._state.upstream.send(
                     "POST", out.url, out.headers.items(), out.body, timeouts.connect
                 )
-            watcher = Watcher(out.dialect, None, None)
+            watcher = Watcher(out.dialect, judge_for(out.fit.edits, self._row.marks), None)
             self._reply = Reply(upstream, route, watcher, conversation.dialect, conversation.stream)
             await self._reply.await_output(out.dialect is not conversation.dialect, stall)
 

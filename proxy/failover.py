@@ -13,6 +13,7 @@ from .attempt import Attempt
 from .client import Client
 from .credentials import why_unreachable
 from .exchange import Exchange
+from .logs import log
 from .reply import profile_header
 
 
@@ -90,6 +91,8 @@ class Failover:
     async def explain(self, client: Client, dialect: Dialect) -> None:
         """Tell the client why no route answered."""
         exchange, misses = self._exchange, self.misses
+        outcomes = "; ".join(f"{miss.route.id}: {miss.reason}" for miss in misses)
+        log.info(f"{exchange.identity.role} -> no route answered ({outcomes or 'none is allowed'})")
         if any(miss.kind == "overflow" for miss in misses):
             raise dead_end.overflow_error(misses, self._may_ask_to_compact())
         miss = dead_end.relayable(misses)

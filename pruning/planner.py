@@ -88,6 +88,10 @@ class Planner(Fold):
         self._cached, self.rewritten_tokens, self.cut, self._from_user = self.tokens, 0, None, False
 
     def _restored(self, position: int, result: Part) -> Part:
+        # Version 2, and version 1 in some roles, answer a vetoed call without its reason.
+        if result.call and (reason := tools.refusal_reason(result.call)):
+            explained = self.edits[position] = replace(result, text=reason)
+            return explained
         named = self._originals.named_by(result)
         if named is None:
             return result

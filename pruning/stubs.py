@@ -5,13 +5,13 @@ import re
 from dataclasses import replace
 
 from ..dialects.jsonio import as_text
-from ..dialects.parts import Kind, Part
+from ..dialects.parts import Edits, Kind, Part
 from ..opencode import tools
 
 RECALL_FOLDER = ".tokenweir/recall/"
 REASONING_STUB = "[omitted]"
 _ID_LENGTH = 8
-STUB = re.compile(r"\[Pruned [^\n]{0,200}?(?:\.tokenweir/recall/[0-9a-f]{8}|repeat the call to see it)")
+_STUB_OPENING = re.compile(r"\[Pruned [\w .,-]{1,60}; (read \.tokenweir/recall/[0-9a-f]{8}|repeat the call)")
 
 
 def recall_id(part: Part) -> str:
@@ -27,6 +27,14 @@ def stub_for(part: Part, recallable: bool, names: str = "") -> Part:
         return replace(part, kind=Kind.USER, text=text, media=())
     instructions = tools.instructions_in(part.text)
     return replace(part, text=f"{text}\n\n{instructions}" if instructions else text, media=())
+
+
+def copied_stub(arguments: str, edits: Edits) -> str | None:
+    """What to tell a model whose call holds one of the stubs it was sent. Text that only looks like one passes."""
+    for found in _STUB_OPENING.finditer(arguments.replace("\\/", "/")):
+        if any(part and part.text.startswith(found[0]) for part in edits.values()):
+            return f"not run, because it holds the text of a stub and not what the stub replaced. First {found[1]}."
+    return None
 
 
 def _describe(part: Part) -> str:
