@@ -1,9 +1,10 @@
 """The identifiers that a stub keeps, so that the model can still name what it saw."""
 
 import re
+from collections import Counter
 from itertools import filterfalse
 
-SHARE = 0.03  # of the result's size
+SHARE = 0.025  # of the result's size
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 _SPACE_OUT = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
 _CODE_LIKE = re.compile(
@@ -27,11 +28,12 @@ class Vocabulary:
         self._unread.append(text)
 
     def digest(self, text: str) -> str:
-        """Code-like words of `text` that are in sight nowhere else. They are in sight from now on."""
+        """Code-like words of `text` that are in sight nowhere else. Most used, for their length, first."""
         self._visible.update(_words(" ".join(self._unread).replace("\\n", " ").replace("\\t", " ")))
         self._unread.clear()
-        unseen = filterfalse(self._visible.__contains__, dict.fromkeys(_words(text)))
-        names = b" ".join(_CODE_LIKE.findall(b" %s " % b" ".join(unseen)))
+        uses = Counter(_words(text))
+        unseen: list[bytes] = _CODE_LIKE.findall(b" %s " % b" ".join(filterfalse(self._visible.__contains__, uses)))
+        names = b" ".join(sorted(unseen, key=lambda name: -uses[name] / len(name)))
         room = int(len(text) * SHARE)
         kept = names if len(names) <= room else names[: room + 1].rpartition(b" ")[0]
         self._visible.update(kept.split())

@@ -1,43 +1,90 @@
-"""Which results the model is still working from."""
+"""Which results the model is still working from. Edits quote files, so this is mostly about which files are in play."""
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..dialects.parts import Part
 from ..opencode import tools
 
+SMALL_RESULT = 500  # tokens; a test failure or a listing, cheap to keep while it is acted on
+MOST_FILES = 2  # output drawn from more is a survey, not a working copy
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]*\w\.[A-Za-z]\w{0,5}\b")
+_PRINTS_FILES = re.compile(r"(?:^|[;&|(\n] *)(?:cat|sed|nl|head|tail|rg|grep|awk|bat|git (?:diff|show))\s")
+_PROSE_FILES = (".md", ".txt", ".log", ".jsonl")
+_LOOKUPS = ("read", "grep")
+_SCANNED = 2000  # characters of a command
+_SCANNED_PROSE = 30_000
 
 
 @dataclass(frozen=True, slots=True)
 class Patience:
     """How many steps a mode waits before it gives up on a result."""
 
-    any_result: int
-    file_in_use: int
+    small_result: int
+    reasoning: int
+    since_file_used: int
+    since_file_edited: int  # an edit makes the old view stale, and its own arguments show the new text
+    since_prose_used: int
+    since_file_named: int  # in the user's or the model's words, or in a plan, and not edited since
+    largest_held: float = math.inf
 
 
-PATIENCE = {"balanced": Patience(2, 12), "lean": Patience(1, 2)}
+PATIENCE = {
+    "balanced": Patience(3, 2, since_file_used=8, since_file_edited=2, since_prose_used=3, since_file_named=25),
+    "lean": Patience(1, 1, 4, since_file_edited=1, since_prose_used=1, since_file_named=0, largest_held=1200),
+}
+
+
+def _file_names(text: str) -> list[str]:
+    return _FILE_NAME.findall(" ".join([word for word in text.split() if "." in word]))
+
+
+def _files_of(call: Part) -> list[str]:
+    return _file_names(" ".join(tools.edited_paths(call.arguments)) or tools.command_in(call.arguments)[:_SCANNED])
 
 
 class Interest:
+    """Files go by base name, since commands and prose spell the same path in many ways."""
+
     def __init__(self, mode: str) -> None:
-        self._patience = PATIENCE[mode]
-        self._touched: dict[str, int] = {}
+        self.patience = PATIENCE[mode]
+        self._used: dict[str, int] = {}
+        self._edited: dict[str, int] = {}
+        self._named: dict[str, int] = {}
+
+    def note_words(self, text: str, step: int) -> None:
+        if self.patience.since_file_named:
+            self._named |= dict.fromkeys(_file_names(text[:_SCANNED_PROSE]), step)
 
     def note_call(self, call: Part, step: int) -> None:
-        self._touched |= dict.fromkeys(self._files(call), step)
-
-    def subject(self, result: Part) -> list[str]:
-        return self._files(result.call) if result.call else []
-
-    def holds(self, subject: list[str], born: int, tokens: int, step: int) -> bool:
-        if step - born < self._patience.any_result:
-            return True
-        return any(step - self._touched[name] < self._patience.file_in_use for name in subject)
-
-    @staticmethod
-    def _files(call: Part) -> list[str]:
-        return _FILE_NAME.findall(
-            " ".join(tools.edited_paths(call.arguments)) or tools.command_in(call.arguments)[:2000]
+        tool, files = call.name.lower(), _files_of(call)
+        self._used |= dict.fromkeys(files, step)
+        if tool in tools.EDITORS:
+            self._edited |= dict.fromkeys(files, step)
+        plans = (
+            any(name.endswith(".md") for name in files) if tool in tools.EDITORS else tool not in (*_LOOKUPS, "glob")
         )
+        if plans and tool not in tools.SHELLS:
+            self.note_words(call.text.replace("\\n", " "), step)
+
+    def files_shown(self, result: Part) -> list[str]:
+        call = result.call
+        if call is None or result.tokens > self.patience.largest_held:
+            return []
+        prints = tools.tool_of(result) in _LOOKUPS or _PRINTS_FILES.search(tools.command_in(call.arguments)[:_SCANNED])
+        files = _files_of(call) if prints else []
+        return files if len(files) <= MOST_FILES else []
+
+    def holds(self, files: Sequence[str], born: int, tokens: int, step: int) -> bool:
+        if tokens < SMALL_RESULT and step - born < self.patience.small_result:
+            return True
+        return any(self._is_in_play(name, born, step) for name in files)
+
+    def _is_in_play(self, name: str, born: int, step: int) -> bool:
+        patience, edited, named = self.patience, self._edited.get(name, -1), self._named.get(name, -1)
+        if named > max(born, edited) and step - named < patience.since_file_named:
+            return True
+        unedited = patience.since_prose_used if name.endswith(_PROSE_FILES) else patience.since_file_used
+        return step - self._used.get(name, born) < (patience.since_file_edited if edited > born else unedited)

@@ -5,9 +5,8 @@ the prefix stays byte-stable between cuts, and a restart reaches the same bytes.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..dialects.fold import Fold
 from ..dialects.parts import Edits, Kind, Part
@@ -18,10 +17,11 @@ from .policy import Policy
 from .recall import Originals, recalled
 from .stubs import REASONING_STUB, stub_for
 
-PAYBACK = 0.7  # the share of a cut's cost that waiting must have wasted before it is made
-STUB_TOKENS = 22
+FORESIGHT = 6  # requests to come that a cut counts on
+STUB_TOKENS = 13
+REASONING_STUB_TOKENS = 9
+PREAMBLE_TOKENS = 6000  # the least that OpenCode's system prompt and tools add to a request
 LOOKBACK_PARTS = 20  # how far back a cache with breakpoints looks for an earlier request
-RECENT_REASONINGS = 2
 REFILL = 0.75  # an over-budget cut goes down to this share of the budget, so that the next is far off
 
 
@@ -34,7 +34,7 @@ class Candidate:
     ordinal: int  # among parts of its kind
     offset: int  # tokens before it, as sent
     saving: int
-    subject: Any = None
+    files: Sequence[str] = ()
     kept_for_turn: bool = False
     wasted: float = 0  # what keeping it has cost since it could have gone
 
@@ -51,13 +51,14 @@ class Planner(Fold):
         self.cut: str | None = None  # why this request differs from the last, if it does
         self.scale: float | None = None
         self._mark = self._step = self._turn = self._reasoned_turn = self._cached = 0
+        self._cached_unpruned, self._billed, self._billed_unpruned = 0, 0.0, 0.0
         self._in_step = False
         self._counts: dict[Kind, int] = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
         self._candidates: list[Candidate] = []
         self._todo_list: Candidate | None = None
         self._from_user = False
         self._originals, self._vocabulary = Originals(), Vocabulary()
-        self._interest = None if policy.mode == "off" else Interest(policy.mode)
+        self._interest = Interest("lean" if policy.mode == "lean" else "balanced")
 
     @property
     def mark(self) -> str:
@@ -85,7 +86,13 @@ class Planner(Fold):
     def _begin_step(self) -> None:
         self.scale = self.corrections.get(self.mark, self.scale)
         self._step += 1
+        self._billed += self._price(self._cached, self.tokens)
+        self._billed_unpruned += self._price(self._cached_unpruned, self.original_tokens)
+        self._cached_unpruned = self.original_tokens
         self._cached, self.rewritten_tokens, self.cut, self._from_user = self.tokens, 0, None, False
+
+    def _price(self, cached: int, tokens: int) -> float:
+        return self.policy.read_price * cached + self.policy.write_price * (tokens - cached)
 
     def _restored(self, position: int, result: Part) -> Part:
         # Version 2, and version 1 in some roles, answer a vetoed call without its reason.
@@ -111,12 +118,14 @@ class Planner(Fold):
         kind = part.kind
         if kind in (Kind.RESULT, Kind.MEDIA):
             self._originals.add(position, part)
-        if not self._interest:
+        if self.policy.mode == "off":
             return
         if prompts.is_user_speech(part) and not self._from_user:
             self._turn, self._from_user = self._turn + 1, True
         if kind is Kind.CALL:
             self._interest.note_call(part, self._step)
+        elif kind in (Kind.TEXT, Kind.USER):
+            self._interest.note_words(part.text, self._step)
         saving = self._saving(part)
         if kind in self._counts:
             self._counts[kind] += 1
@@ -131,7 +140,7 @@ class Planner(Fold):
         elif kind is Kind.MEDIA:
             candidate.kept_for_turn = self._from_user
         else:
-            candidate.subject = self._interest.subject(part)
+            candidate.files = self._interest.files_shown(part)
             if tools.tool_of(part) in tools.TODO_LISTS and not part.failed:
                 self._todo_list = candidate
         self._candidates.append(candidate)
@@ -139,7 +148,7 @@ class Planner(Fold):
     def _saving(self, part: Part) -> int:
         """The tokens that a stub would save; not positive for a part that is never stubbed."""
         if part.kind is Kind.REASONING and self.policy.reasoning != "keep":
-            return part.tokens - 9
+            return part.tokens - REASONING_STUB_TOKENS
         if part.kind is Kind.MEDIA and self.policy.recallable:
             return part.tokens - STUB_TOKENS
         if part.kind is Kind.RESULT and tools.tool_of(part) not in tools.IRREPLACEABLE:
@@ -156,28 +165,33 @@ class Planner(Fold):
     def _is_recent(self, candidate: Candidate) -> bool:
         newer = self._counts[candidate.part.kind] - candidate.ordinal
         if candidate.part.kind is Kind.REASONING:
-            return newer < self.policy.kept_reasonings or self._step - candidate.step < RECENT_REASONINGS
-        return candidate.part.kind is Kind.RESULT and newer < self.policy.kept_results - 1
+            return newer < self.policy.kept_reasonings
+        return candidate.part.kind is Kind.RESULT and newer < self.policy.kept_results
 
     def _is_wanted(self, candidate: Candidate) -> bool:
         if self._is_recent(candidate):
             return True
-        if candidate.part.kind is Kind.REASONING or self._interest is None:
-            return False
-        return self._interest.holds(candidate.subject, candidate.step, candidate.part.tokens, self._step)
+        if candidate.part.kind is Kind.REASONING:
+            return self._step - candidate.step < self._interest.patience.reasoning
+        if candidate.part.media:
+            return self._step - candidate.step < self._interest.patience.since_file_used
+        return self._interest.holds(candidate.files, candidate.step, candidate.part.tokens, self._step)
 
     def _cut_what_pays(self, position: int) -> None:
         policy = self.policy
         if not policy.read_price:
             return
-        cut_price = PAYBACK * (policy.write_price - policy.read_price)
+        premium = policy.write_price - policy.read_price
+        preamble = PREAMBLE_TOKENS * (1 + policy.read_price * self._step)
+        affordable = self._billed_unpruned - self._billed + policy.risk * (self._billed_unpruned + preamble)
         idle = [c for c in reversed(self._candidates) if self._may_go(c) and not self._is_wanted(c)]
         best_gain, best_count, wasted, saved = 0.0, 0, 0.0, 0
         for count, candidate in enumerate(idle, 1):
             candidate.wasted += policy.read_price * candidate.saving
             wasted, saved = wasted + candidate.wasted, saved + candidate.saving
-            gain = wasted - cut_price * (self._cached - self._still_cached(candidate, position) - saved)
-            if gain > best_gain:
+            cost = premium * (self._cached - self._still_cached(candidate, position) - saved)
+            gain = wasted + FORESIGHT * policy.read_price * saved - cost
+            if gain > best_gain and cost - policy.read_price * saved <= affordable:
                 best_gain, best_count = gain, count
         self._stub(idle[:best_count], position, "cheaper")
 

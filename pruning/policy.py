@@ -20,6 +20,14 @@ class Policy:
     room: int | None = None  # the budget, in tokens
     fixed_tokens: int = 0  # of the system prompt and tools
 
+    @property
+    def risk(self) -> float:
+        """How much dearer than no pruning a cut may leave a conversation that ends right after it.
+
+        A cheap cache makes the first cut slow to pay back, so without more leeway it would never come.
+        """
+        return 0.018 if self.read_price > 0.05 else 0.045
+
 
 def why_unpruned(route: Route, settings: Prune) -> str | None:
     if route.passthrough:

@@ -4,7 +4,6 @@ import hashlib
 import re
 from dataclasses import replace
 
-from ..dialects.jsonio import as_text
 from ..dialects.parts import Edits, Kind, Part
 from ..opencode import tools
 
@@ -40,6 +39,4 @@ def copied_stub(arguments: str, edits: Edits) -> str | None:
 def _describe(part: Part) -> str:
     if part.media:
         return "image" if part.media[0].startswith(("data:image/", "http")) else "file"
-    lines = part.text.count("\n") + 1
-    tool = as_text(tools.tool_of(part))[:24] or "tool"
-    return f"{tool} output, {lines} lines" if lines > 1 else f"{tool} output"
+    return f"{re.sub(r'[^a-z0-9_.-]', '', tools.tool_of(part))[:24] or 'tool'} output"
