@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from ..config.errors import TokenweirError
+from .replay import replay
 from .serve import serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve)
+app.command()(replay)
 
 
 @app.callback(invoke_without_command=True)
