@@ -8,10 +8,14 @@ import typer
 
 from ..config.errors import TokenweirError
 from .replay import replay
+from .reset import reset
 from .serve import serve
+from .status import status
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(serve)
+app.command()(status)
+app.command()(reset)
 app.command()(replay)
 
 

@@ -23,7 +23,7 @@ def cache_dir() -> Path:
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file in one step, keeping its mode and any symlink to it. A new file is private."""
     target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as handle:
         handle.write(content)
     draft = Path(handle.name)

@@ -72,11 +72,20 @@ class Registry:
             (r for n, r in self.profiles.items() if n.lower() == name.lower()), None
         ):
             return route
+        if host := next((r for r in self.other_hosts.get(name.rpartition("@")[0], ()) if r.id == name), None):
+            return host
         provider_id, _, model = name.partition("/")
         if model and (provider := self.providers.get(provider_id.lower())):
             return self.for_model(provider, model)
         facts = self.catalog.models(beside.kind).get(name) if beside else None
         return self.for_model(beside, name) if beside and facts and not facts.withdrawn else None
+
+    def with_hosts(self, name: str) -> list[Route]:
+        """The route that a person means by `name`, and its other hosts."""
+        if route := self.find(name):
+            return [route, *self.other_hosts.get(route.id, ())]
+        fix = f"{suggestion(name, self.profiles)}see `tokenweir profiles list`"
+        raise RequestError(f"`{name}` is not a profile or provider/model; {fix}", 404, "unknown_profile")
 
     def _for_model(self, provider: Provider, model: str) -> Route:
         same_model = [route for route in self.profiles.values() if route.provider is provider and route.model == model]

@@ -1,10 +1,7 @@
 """Who may use the proxy: programs on this machine, or holders of its token. Never another site's page."""
 
 import hmac
-import ipaddress
-import secrets
 from collections.abc import Mapping
-from functools import lru_cache
 from urllib.parse import parse_qs
 
 from starlette.requests import cookie_parser
@@ -12,36 +9,12 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..config.errors import RequestError
-from ..config.paths import data_dir, write_atomically
-from ..config.settings import Settings
+from ..config.token import TOKEN_HEADER, is_loopback
 from ..dialects.dialect import CHAT, MESSAGES
 from .client import Client
 
-TOKEN_HEADER = "x-tokenweir-token"
 _COOKIE = "tokenweir"
 _OWN_PAGES = ("/status", "/events", "/metrics")
-
-
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-def known_token(settings: Settings) -> str:
-    """The configured token, or the one that an earlier start made for an address beyond loopback."""
-    file = data_dir() / "token"
-    return settings.token or (file.read_text().strip() if file.exists() else "")
-
-
-def token_for_serving(settings: Settings) -> str:
-    if settings.token or is_loopback(settings.host):
-        return settings.token
-    if not known_token(settings):
-        write_atomically(data_dir() / "token", secrets.token_urlsafe(24).encode())
-    return known_token(settings)
 
 
 class AccessCheck:

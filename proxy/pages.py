@@ -8,6 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from ..config.errors import RequestError
+from ..dialects.dialect import CHAT
 from ..dialects.jsonio import dumps
 from ..profiles.registry import AUTO
 from .state import State
@@ -25,6 +27,7 @@ class Pages:
         self.routes = [
             Route("/healthz", self.healthz),
             Route("/status", self.status),
+            Route("/status/reset", self.reset, methods=["POST"]),
             Route("/v1/models", self.models),
         ]
 
@@ -37,6 +40,16 @@ class Pages:
         return json_response(
             build_status(state.world, state.health, ledger, now, [state.store.problem, state.store.notice])
         )
+
+    async def reset(self, request: Request) -> Response:
+        state, profile = self._state, request.query_params.get("profile")
+        try:
+            cleared = state.health.reset(state.world.registry.with_hosts(profile) if profile else None)
+        except RequestError as error:
+            return json_response(CHAT.writer.error(error.status, error.code, str(error)), error.status)
+        state.token_caps.clear()
+        await state.saved()
+        return json_response({"cleared": cleared})
 
     async def models(self, request: Request) -> Response:
         owners = {name: route.provider.id for name, route in self._state.world.registry.profiles.items()}

@@ -8,7 +8,7 @@ import uvicorn
 
 from ..config.errors import ConfigError
 from ..config.settings import Settings
-from .access import TOKEN_HEADER, token_for_serving
+from ..config.token import TOKEN_HEADER, token_for_serving
 from .app import create_app
 from .logs import log
 from .state import State

@@ -5,10 +5,9 @@ import time
 from collections.abc import Coroutine
 from functools import partial
 
-from ..config.paths import data_dir
 from ..routing.health import Health
 from ..store.records import Session
-from ..store.store import KEPT_SESSIONS, Store, read_cooldowns, read_sessions
+from ..store.store import KEPT_SESSIONS, open_store, read_cooldowns, read_sessions
 from .memo import Memo
 from .upstream import Upstream
 from .world import World
@@ -17,10 +16,6 @@ CLOCK_JUMP = 2.0
 DISK_PATIENCE = 0.25
 # Counts time asleep, and ignores changes to the clock. On Linux the monotonic clock stops during sleep.
 _steady = partial(time.clock_gettime, time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else None
-
-
-def open_store() -> Store:
-    return Store(data_dir() / "tokenweir.db")
 
 
 class State:

@@ -33,7 +33,8 @@ class Vocabulary:
         self._unread.clear()
         uses = Counter(_words(text))
         unseen: list[bytes] = _CODE_LIKE.findall(b" %s " % b" ".join(filterfalse(self._visible.__contains__, uses)))
-        names = b" ".join(sorted(unseen, key=lambda name: -uses[name] / len(name)))
+        unseen.sort(key=lambda name: -uses[name] / len(name))
+        names = b" ".join(unseen)
         room = int(len(text) * SHARE)
         kept = names if len(names) <= room else names[: room + 1].rpartition(b" ")[0]
         self._visible.update(kept.split())

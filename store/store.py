@@ -10,6 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..config.paths import data_dir
 from ..dialects.jsonio import dumps, loads
 from . import database
 from .database import log
@@ -127,6 +128,10 @@ class Store:
         if problem != self.problem:
             log.warning(problem)
         self.problem = problem
+
+
+def open_store() -> Store:
+    return Store(data_dir() / "tokenweir.db")
 
 
 def read_cooldowns(connection: sqlite3.Connection) -> dict[str, Cooldown]:

@@ -1,0 +1,35 @@
+from contextlib import closing
+from typing import Annotated
+from urllib.parse import urlencode
+
+import typer
+
+from ..config.loading import Sources
+from .options import ConfigFile, Port
+
+
+def reset(
+    profile: Annotated[str | None, typer.Argument(help="A profile id or provider/model. Without one, all.")] = None,
+    config: ConfigFile = None,
+    port: Port = None,
+) -> None:
+    """Clear a cooldown, so that the route is tried again at once.
+
+    Example: tokenweir reset glm-5.3-flash-free
+    """
+    from .running import ask_proxy
+
+    sources = Sources(config, {"port": port})
+    answer = ask_proxy(sources.load(), f"/status/reset?{urlencode({'profile': profile or ''})}", "POST")
+    cleared = answer["cleared"] if answer else _reset_stored(sources, profile)
+    print(f"Cleared {cleared} cooldown{'s' * (cleared != 1)}." if cleared else "No cooldown to clear.")
+
+
+def _reset_stored(sources: Sources, profile: str | None) -> int:
+    from ..proxy.world import load_world
+    from ..routing.health import Health
+    from ..store.store import open_store, read_cooldowns
+
+    routes = load_world(sources).registry.with_hosts(profile) if profile else None
+    with closing(open_store()) as store:
+        return Health(store.read(read_cooldowns).result(), store.save_cooldown).reset(routes)

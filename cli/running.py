@@ -1,0 +1,43 @@
+"""Talking to the proxy that is already running."""
+
+import http.client
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from ..config.errors import TokenweirError
+from ..config.settings import Settings
+from ..config.token import TOKEN_HEADER, known_token
+from ..dialects.jsonio import Json, as_object, dig, parsed
+
+PATIENCE = 10  # seconds
+
+
+def connect(settings: Settings) -> http.client.HTTPConnection:
+    return http.client.HTTPConnection(urlsplit(settings.origin).netloc, timeout=PATIENCE)
+
+
+def token_header(settings: Settings) -> dict[str, str]:
+    return {TOKEN_HEADER: token} if (token := known_token(settings)) else {}
+
+
+def ask_proxy(settings: Settings, path: str, method: str = "GET") -> Json | None:
+    """The proxy's answer, or None if nothing listens at its address."""
+    stranger = TokenweirError(f"what listens at {settings.origin} is not tokenweir; choose another `port`")
+    try:
+        with closing(connect(settings)) as connection:
+            connection.request(method, path, headers=token_header(settings))
+            response = connection.getresponse()
+            answer = as_object(parsed(response.read()))
+    except (http.client.HTTPException, TimeoutError):
+        raise stranger from None
+    except OSError:
+        return None
+    if response.status != 200 and (message := dig(answer, "error.message")):
+        raise TokenweirError(f"the proxy at {settings.origin} refused: {message}")
+    if response.status != 200 or not answer or (path == "/healthz" and answer.get("name") != "tokenweir"):
+        raise stranger
+    return answer
+
+
+def is_running(settings: Settings) -> bool:
+    return ask_proxy(settings, "/healthz") is not None

@@ -1,0 +1,57 @@
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from ..config.loading import Sources
+from .options import AsJson, ConfigFile, Port
+from .output import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from ..dialects.jsonio import Json
+
+
+def status(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
+    """Show which routes are up, why the others are not, and when they return.
+
+    Example: tokenweir status --json
+    """
+    from .running import ask_proxy
+
+    sources = Sources(config, {"port": port})
+    report = ask_proxy(sources.load(), "/status") or _stored(sources)
+    if as_json:
+        return print_json(report)
+    rows = [_row(route, report["time"]) for route in report["routes"]]
+    print_table(["Route", "State", "Back in", "Retention", "Today"], rows, right=["Back in", "Today"])
+    estimated = report["savings"]["estimated"]
+    print(
+        f"\n{report['savings']['requests']:,} requests; about {estimated['tokens_not_sent']:,} tokens not sent, "
+        f"worth {round(estimated['tokens_saved']):,} at full price net of lost cache."
+    )
+    for warning in report["warnings"]:
+        print(f"Note: {printable(warning)}")
+    return None
+
+
+def _stored(sources: Sources) -> "Json":
+    from ..proxy.status import build_status, read_ledger
+    from ..proxy.world import load_world
+    from ..routing.health import Health
+    from ..store.store import open_store, read_cooldowns
+
+    world, now = load_world(sources), time.time()
+    with closing(open_store()) as store:
+        health = Health(store.read(read_cooldowns).result(), store.save_cooldown)
+        ledger = store.read(lambda connection: read_ledger(connection, now)).result()
+    down = (
+        f"no proxy is running at {world.settings.origin}, so this is its stored state; start it with `tokenweir serve`"
+    )
+    return build_status(world, health, ledger, now, [down, store.problem, store.notice])
+
+
+def _row(route: "Json", now: float) -> list[object]:
+    from ..routing.dead_end import duration
+
+    state = route["reason"] or (f"only by name: {route['held_back']}" if route["held_back"] else "healthy")
+    back = duration(route["until"] - now) if route["until"] else ""
+    return [route["profile"], state, back, route["retention"], route["requests_today"]]

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from tests.support.fleets import DEEPSEEK, GLM, answered_by, route_in
+from tests.support.provider import quota
+from tests.support.requests import User, request
+from tokenweir.config.loading import Sources
+from tokenweir.config.paths import PACKAGE
+from tokenweir.proxy.world import load_world
+
+BODY = request("chat", [User("hello")], model=GLM)
+
+
+def test_status_shows_a_countdown_and_reset_clears_it_in_the_running_proxy(start_proxy, provider):
+    proxy = start_proxy({"token": "sesame"}, env={"COLUMNS": "200"})
+    token = {"x-tokenweir-token": "sesame"}
+    provider.queue(quota(7200))
+    assert answered_by(proxy.post(BODY, headers=token)) == DEEPSEEK
+    line = next(line for line in proxy.cli("status").stdout.splitlines() if GLM in line)
+    assert "quota spent" in line
+    assert "2h 0m" in line
+    unknown = proxy.cli("reset", "big-pickel")
+    assert (unknown.returncode, "did you mean `big-pickle`" in unknown.stderr) == (1, True)
+    assert proxy.cli("reset", GLM).stdout == "Cleared 1 cooldown.\n"
+    assert answered_by(proxy.post(BODY, session="ses_2", headers=token)) == GLM
+
+
+def test_both_work_on_the_stored_state_while_the_proxy_is_down(start_proxy, provider):
+    proxy = start_proxy()
+    provider.queue(quota())
+    proxy.post(BODY)
+    proxy.stop()
+    stored = json.loads(proxy.cli("status", "--json").stdout)
+    assert not route_in(stored, GLM)["healthy"]
+    assert "no proxy is running" in stored["warnings"][0]
+    proxy.cli("reset")
+    proxy.start()
+    assert route_in(proxy.status(), GLM)["healthy"]
+
+
+@pytest.mark.parametrize(
+    ("example", "model", "role", "expected"),
+    [
+        ("zen-then-elsewhere", GLM, "build", [GLM, DEEPSEEK, "cerebras/gpt-oss-120b", "ollama/qwen3-coder:30b"]),
+        ("local-tiers", "builder", "title", ["tiny", "builder"]),
+        ("several-hosts", "coder", "build", ["coder", "coder@ollama", "coder@lmstudio"]),
+        (
+            "paid-with-fallback",
+            "sonnet",
+            "build",
+            ["sonnet", "openrouter/anthropic/claude-sonnet-4.6", "openai/gpt-5.5"],
+        ),
+    ],
+)
+def test_each_worked_example_gives_the_chain_it_describes(example, model, role, expected):
+    world = load_world(Sources(PACKAGE / "docs/examples" / f"{example}.yml"))
+    assert [route.id for route in world.chain(world.registry.find(model), role).routes] == expected
