@@ -18,6 +18,7 @@ from .recall import Originals, recalled
 from .stubs import REASONING_STUB, stub_for
 
 FORESIGHT = 6  # requests to come that a cut counts on
+STEPS_PER_SURE_REQUEST = 10  # the longer a conversation has run, the less likely it is to end at once
 STUB_TOKENS = 13
 REASONING_STUB_TOKENS = 9
 PREAMBLE_TOKENS = 6000  # the least that OpenCode's system prompt and tools add to a request
@@ -182,6 +183,7 @@ class Planner(Fold):
         if not policy.read_price:
             return
         premium = policy.write_price - policy.read_price
+        sure_requests = min(FORESIGHT, max(1, self._step / STEPS_PER_SURE_REQUEST))
         preamble = PREAMBLE_TOKENS * (1 + policy.read_price * self._step)
         affordable = self._billed_unpruned - self._billed + policy.risk * (self._billed_unpruned + preamble)
         idle = [c for c in reversed(self._candidates) if self._may_go(c) and not self._is_wanted(c)]
@@ -191,7 +193,7 @@ class Planner(Fold):
             wasted, saved = wasted + candidate.wasted, saved + candidate.saving
             cost = premium * (self._cached - self._still_cached(candidate, position) - saved)
             gain = wasted + FORESIGHT * policy.read_price * saved - cost
-            if gain > best_gain and cost - policy.read_price * saved <= affordable:
+            if gain > best_gain and cost - sure_requests * policy.read_price * saved <= affordable:
                 best_gain, best_count = gain, count
         self._stub(idle[:best_count], position, "cheaper")
 
