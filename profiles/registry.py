@@ -15,6 +15,8 @@ from .route import Route, resolve
 from .schema import Profile
 
 AUTO = "auto"
+CATEGORIES = ("coding", "reasoning", "speed", "multimodal", "writing")
+AUTO_NAMES = (AUTO, *(f"{AUTO}/{category}" for category in CATEGORIES))
 LONGEST_MODEL_NAME = 256
 
 

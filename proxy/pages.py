@@ -11,7 +11,8 @@ from starlette.routing import Route
 from ..config.errors import RequestError
 from ..dialects.dialect import CHAT
 from ..dialects.jsonio import dumps
-from ..profiles.registry import AUTO
+from ..profiles.registry import AUTO_NAMES
+from ..store import reports
 from .state import State
 from .status import build_status, read_ledger
 
@@ -28,6 +29,7 @@ class Pages:
             Route("/healthz", self.healthz),
             Route("/status", self.status),
             Route("/status/reset", self.reset, methods=["POST"]),
+            Route("/status/sessions/{session:path}", self.session),
             Route("/v1/models", self.models),
         ]
 
@@ -41,6 +43,10 @@ class Pages:
             build_status(state.world, state.health, ledger, now, [state.store.problem, state.store.notice])
         )
 
+    async def session(self, request: Request) -> Response:
+        query = partial(reports.session_attempts, session=request.path_params["session"])
+        return json_response({"attempts": await asyncio.wrap_future(self._state.store.read(query))})
+
     async def reset(self, request: Request) -> Response:
         state, profile = self._state, request.query_params.get("profile")
         try:
@@ -53,7 +59,7 @@ class Pages:
 
     async def models(self, request: Request) -> Response:
         owners = {name: route.provider.id for name, route in self._state.world.registry.profiles.items()}
-        owners |= {AUTO: "tokenweir"}
+        owners |= dict.fromkeys(AUTO_NAMES, "tokenweir")
         created = int(self._state.started)
         listed = [
             {"id": name, "object": "model", "created": created, "owned_by": owner} for name, owner in owners.items()
