@@ -32,7 +32,7 @@ class Patience:
 
 
 PATIENCE = {
-    "balanced": Patience(3, 2, since_file_used=8, since_file_edited=2, since_prose_used=3, since_file_named=40),
+    "balanced": Patience(3, 2, since_file_used=9, since_file_edited=2, since_prose_used=3, since_file_named=35),
     "lean": Patience(1, 1, 4, since_file_edited=1, since_prose_used=1, since_file_named=0, largest_held=1200),
 }
 

@@ -18,7 +18,7 @@ from .recall import Originals, recalled
 from .stubs import REASONING_STUB, stub_for
 
 FORESIGHT = 6  # requests to come that a cut counts on
-STEPS_PER_SURE_REQUEST = 10  # the longer a conversation has run, the less likely it is to end at once
+STEPS_PER_SURE_REQUEST = 12  # the longer a conversation has run, the less likely it is to end at once
 STUB_TOKENS = 13
 REASONING_STUB_TOKENS = 9
 PREAMBLE_TOKENS = 6000  # the least that OpenCode's system prompt and tools add to a request

@@ -7,8 +7,8 @@ from tests.support.provider import Say, quota
 from tests.support.requests import DIALECTS, source
 from tests.support.scratch import write_files
 
-READS = 32
-SPENT_AT_STEP = 29  # after the first cut, which waits until it pays for the cache that it loses
+READS = 44
+SPENT_AT_STEP = 41  # after the first cut, which waits until it pays for the cache that it loses
 HOURS = 3600
 BUG, FIX = "return sum(prices) - 1", "return sum(prices)"
 ZEN_FIRST, ZEN_SECOND = "glm-5.3-flash-free", "deepseek-v4.1-flash-free"
