@@ -8,6 +8,7 @@ from functools import cached_property
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..opencode import files as opencode_files
+from ..opencode.wiring import original_upstreams
 from ..profiles.catalog import EXTRACT, Catalog
 from ..profiles.providers import Provider
 from ..profiles.registry import Registry
@@ -47,4 +48,5 @@ class World:
 
 def load_world(sources: Sources) -> World:
     settings = sources.load()
-    return World(sources, settings, Registry(settings, sources, Catalog(EXTRACT.read_bytes()), {}))
+    registry = Registry(settings, sources, Catalog(EXTRACT.read_bytes()), original_upstreams(settings))
+    return World(sources, settings, registry)
