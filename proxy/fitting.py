@@ -48,7 +48,9 @@ async def prune(exchange: Exchange, route: Route, window: int | None, squeezed: 
     if exchange.identity.role == "compaction" and not route.passthrough:
         # Its history is new, so the session's last correction stands in.
         fit.scale = max(scale, next(reversed(corrections.values()), scale))
-        room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale) * (SQUEEZE if squeezed else 1)
+        room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale)
+        if squeezed:  # the last try: with no window to aim at, all that can go goes
+            room *= SQUEEZE if window else 0
         if (excess := fit.tokens_after - int(room)) > 1:
             shortened, removed = shorten_transcript(conversation.parts, excess)
             fit.edits |= shortened

@@ -7,7 +7,8 @@ from ..dialects.parts import Edits, Kind, Part
 from ..dialects.tokens import text_tokens
 from ..opencode import tools
 
-_LABEL = r"\[(?:User|Assistant|Assistant reasoning|Assistant tool call|Tool result|Tool error|Shell|System update)\]: "
+_SPEAKERS = "User|Assistant(?: reasoning| tool call)?|Tool (?:result|error)|Shell|System update|Synthetic context"
+_LABEL = rf"\[(?:{_SPEAKERS})\]: |\[Skill activated: "
 _SEGMENT = re.compile(rf"(?m)^(?={_LABEL}|</conversation>$|</recent-context>$)")
 _CALL = re.compile(r"\[Assistant tool call\]: ([\w.-]+)\(")
 _RESULTS, _REASONING = ("[Tool result]: ", "[Tool error]: "), ("[Assistant reasoning]: ",)
@@ -17,7 +18,7 @@ _PASSES = ((_RESULTS, 400), (_REASONING, 0), (_RESULTS, 0))
 
 def shorten_transcript(parts: list[Part], excess: int) -> tuple[Edits, int]:
     """Edits that remove `excess` tokens of tool output and reasoning if they can, and the tokens removed."""
-    flattened = [position for position, part in enumerate(parts) if part.kind is Kind.USER and _RESULTS[0] in part.text]
+    flattened = [at for at, part in enumerate(parts) if part.kind is Kind.USER and _SEGMENT.search(part.text)]
     if not flattened:
         return {}, 0
     position = max(flattened, key=lambda at: parts[at].tokens)
