@@ -15,7 +15,7 @@ from .digest import SHARE, Vocabulary
 from .interest import Interest
 from .policy import Policy
 from .recall import Originals, recalled
-from .stubs import REASONING_STUB, stub_for
+from .stubs import REASONING_STUB, is_stub, stub_for
 
 FORESIGHT = 6  # requests to come that a cut counts on
 STEPS_PER_SURE_REQUEST = 12  # the longer a conversation has run, the less likely it is to end at once
@@ -152,7 +152,7 @@ class Planner(Fold):
             return part.tokens - REASONING_STUB_TOKENS
         if part.kind is Kind.MEDIA and self.policy.recallable:
             return part.tokens - STUB_TOKENS
-        if part.kind is Kind.RESULT and tools.tool_of(part) not in tools.IRREPLACEABLE:
+        if part.kind is Kind.RESULT and tools.tool_of(part) not in tools.IRREPLACEABLE and not is_stub(part.text):
             kept = len(tools.instructions_in(part.text)) // 4
             return int(part.tokens * (1 - SHARE)) - 2 * STUB_TOKENS - kept
         return 0

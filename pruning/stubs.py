@@ -28,6 +28,10 @@ def stub_for(part: Part, recallable: bool, names: str = "") -> Part:
     return replace(part, text=f"{text}\n\n{instructions}" if instructions else text, media=())
 
 
+def is_stub(text: str) -> bool:
+    return bool(_STUB_OPENING.match(text)) and "\n" not in text.removesuffix(tools.instructions_in(text)).rstrip()
+
+
 def copied_stub(arguments: str, edits: Edits) -> str | None:
     """What to tell a model whose call holds one of the stubs it was sent. Text that only looks like one passes."""
     for found in _STUB_OPENING.finditer(arguments.replace("\\/", "/")):
