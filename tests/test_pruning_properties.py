@@ -1,0 +1,136 @@
+"""What holds for any history under any policy."""
+
+from itertools import pairwise
+
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from tests.support.lab import is_stub
+from tests.support.received import Received
+from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, request, source
+from tests.support.wire import PATHS, encode
+from tokenweir.config.quirks import Quirks
+from tokenweir.dialects import dialect as formats
+from tokenweir.dialects.conversation import Conversation
+from tokenweir.dialects.parts import Kind
+from tokenweir.dialects.render import render
+from tokenweir.pruning.planner import Planner
+from tokenweir.pruning.policy import Policy
+
+QUIRKS = Quirks()
+NEVER_STUBBED = ("skill", "question", "task")
+RULES = "<system-reminder>\nInstructions from: /project/AGENTS.md\nUse tabs.\n</system-reminder>"
+
+texts = st.builds(source, st.integers(0, 9), st.sampled_from([40, 0, 1, 6, 150]))
+images = st.sampled_from([(), (), (), (IMAGE,)])
+uses = st.builds(
+    Use,
+    name=st.sampled_from(["read", "read", "bash", "edit", "todowrite", *NEVER_STUBBED]),
+    args=st.sampled_from([{"filePath": "a.py"}, {"filePath": "b.py"}, {"command": "cat a.py"}, {}]),
+    result=st.builds(str.__add__, texts, st.sampled_from(["", "", "日本語😀" * 90, f"\n\n{RULES}"])),
+    call_id=st.sampled_from([None, "same"]),
+    images=images,
+    failed=st.booleans(),
+)
+calling = st.builds(Step, st.sampled_from(["", "Next."]), texts, st.lists(uses, min_size=1, max_size=3), st.booleans())
+speaking = st.builds(User, st.sampled_from(["Go on.", source(10, 20), "Continue if you have next steps"]), images)
+rounds = st.one_of(
+    st.tuples(calling), st.tuples(calling), st.tuples(st.builds(Step, st.just("Done."), texts), speaking)
+)
+histories = st.lists(rounds, min_size=6, max_size=16).map(lambda drawn: [User("Fix it."), *sum(drawn, ())])
+policies = st.builds(
+    Policy,
+    mode=st.sampled_from(["balanced", "lean"]),
+    read_price=st.sampled_from([0.5, 0.02, 0.1, 1.0]),
+    write_price=st.sampled_from([1.0, 1.25]),
+    breakpoints=st.booleans(),
+    reasoning=st.sampled_from(["stub", "drop", "keep"]),
+    keeps_turn_reasoning=st.booleans(),
+    kept_results=st.sampled_from([0, 4]),
+    room=st.sampled_from([None, 3000, 12000]),
+)
+
+
+def anything(test):
+    # Shrinking histories this large takes minutes.
+    return settings(phases=[Phase.generate])(given(st.sampled_from(DIALECTS), histories, policies)(test))
+
+
+def conversation_of(dialect, steps, previous=None):
+    return Conversation(formats.DIALECTS[dialect], encode(request(dialect, steps)), previous)
+
+
+def rendered(conversation, plan):
+    return render(conversation, conversation.fields, plan.edits, QUIRKS, False)
+
+
+def pruned(conversation, policy):
+    body = rendered(conversation, Planner(policy, {}).follow(conversation.parts))
+    return Conversation(conversation.dialect, body)
+
+
+def as_received(conversation):
+    return Received("POST", PATHS[conversation.dialect.name], {}, conversation.body)
+
+
+def growing(steps):
+    """The histories that a client sends on the way to `steps`."""
+    return [steps[:end] for end, last in enumerate(steps, 1) if isinstance(last, User) or last.calls]
+
+
+def parts_of(conversation, *kinds):
+    return [part for part in conversation.parts if part.kind in kinds]
+
+
+@anything
+def test_calls_and_results_stay_paired(dialect, steps, policy):
+    def pairs(conversation):
+        return [(part.kind, part.call_id, part.call) for part in parts_of(conversation, Kind.CALL, Kind.RESULT)]
+
+    original = conversation_of(dialect, steps)
+    assert pairs(pruned(original, policy)) == pairs(original)
+
+
+@anything
+def test_protected_text_is_intact(dialect, steps, policy):
+    original = conversation_of(dialect, steps)
+    after = pruned(original, policy)
+    spoken = (Kind.SYSTEM, Kind.USER, Kind.TEXT, Kind.CALL)
+    assert [part for part in parts_of(after, *spoken) if not is_stub(part.text)] == parts_of(original, *spoken)
+    assert all(part in original.parts for part in after.parts if part.seal)
+
+    made = [use for step in steps if isinstance(step, Step) for use in step.calls]
+    unseen = steps[-1].calls if isinstance(steps[-1], Step) else []
+    todo_list = [use for use in made if use.name == "todowrite" and not (use.failed and dialect == "messages")][-1:]
+    for use, result in zip(made, as_received(after).results, strict=True):
+        if use.name in NEVER_STUBBED or any(use is kept for kept in (*unseen, *todo_list)):
+            assert result == use.result
+        assert result == use.result or is_stub(result)
+        assert (RULES in result) == (RULES in use.result)
+
+
+@anything
+def test_pruning_twice_changes_no_stub(dialect, steps, policy):
+    """A second pass may cut more, since the shorter history makes a cut cheaper."""
+    once = pruned(conversation_of(dialect, steps), policy)
+    for first, second in zip(as_received(once).results, as_received(pruned(once, policy)).results, strict=True):
+        assert second == first or not is_stub(first)
+
+
+@anything
+def test_a_plan_kept_from_request_to_request_equals_a_fresh_one(dialect, steps, policy):
+    conversation, plan = None, Planner(policy, {})
+    for history in growing(steps):
+        conversation, fresh = conversation_of(dialect, history, conversation), conversation_of(dialect, history)
+        assert conversation.parts == fresh.parts
+        assert plan.leads_to(conversation.parts)
+        assert rendered(conversation, plan.follow(conversation.parts)) == pruned(fresh, policy).body
+
+
+@anything
+def test_the_prefix_is_stable_between_cuts_and_no_cut_is_undone(dialect, steps, policy):
+    conversations = [conversation_of(dialect, history) for history in growing(steps)]
+    plans = [Planner(policy, {}).follow(conversation.parts) for conversation in conversations]
+    for old, new in pairwise(plans):
+        assert old.edits.items() <= new.edits.items()
+        assert (old.edits != new.edits) == bool(new.cut)

@@ -1,0 +1,111 @@
+import pytest
+
+from tests.support.lab import is_stub, open_lab, recall_path
+from tests.support.provider import Say
+from tests.support.requests import DIALECTS, IMAGE, Step, Use, long_session, parse_reply, read, request, source
+
+LONG = long_session(60)
+ORIGINAL = LONG[1].calls[0].result
+
+pytestmark = pytest.mark.parametrize("dialect", DIALECTS)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with open_lab(tmp_path_factory.mktemp("lab"), {"plain": {}, "off": {"prune": {"mode": "off"}}}) as opened:
+        yield opened
+
+
+@pytest.fixture
+def stub(lab, dialect):
+    return lab.send(LONG, dialect=dialect).results[0]
+
+
+def recall(path, key="filePath", **options):
+    return Step(calls=[Use("read", {key: path} | options, f"File not found: {path}", failed=True)])
+
+
+def test_every_stub_brings_back_its_own_result_word_for_word(lab, dialect):
+    awkward = Use("bash", {"command": "make"}, f'\r\n日本語 😀 \u2028 "quoted" \\\n{source(100)}\n\n')
+    steps = [LONG[0], Step(calls=[awkward]), *LONG[1:]]
+    pairs = zip(lab.send(steps, dialect=dialect).results, steps[1:], strict=True)
+    originals = {recall_path(text): step.calls[0].result for text, step in pairs if is_stub(text)}
+    assert awkward.result in originals.values()
+
+    sent = lab.send([*steps, Step(calls=[recall(path).calls[0] for path in originals])], dialect=dialect)
+
+    assert sent.results[-len(originals) :] == list(originals.values())
+    assert b"is_error" not in sent.raw
+
+
+def test_the_path_may_be_absolute_and_in_either_versions_argument(lab, dialect, stub):
+    path = recall_path(stub)
+    windows = "C:\\project\\" + path.replace("/", "\\")
+    for step in (recall(f"/project/{path}"), recall(f"./{path}", key="path"), recall(windows)):
+        assert lab.send([*LONG, step], dialect=dialect).results[-1] == ORIGINAL
+
+
+def test_offset_and_limit_count_lines_of_the_result(lab, dialect, stub):
+    def recalled(**options):
+        return lab.send([*LONG, recall(recall_path(stub), **options)], dialect=dialect).results[-1]
+
+    lines = ORIGINAL.split("\n")
+    assert recalled(offset=10, limit=3).split("\n") == [*lines[9:12], "", "(Lines 10-12 of 76 of the recalled output.)"]
+    assert recalled(offset=70).startswith("\n".join(lines[69:]))
+    assert recalled(limit=2).startswith("\n".join([*lines[:2], "", "(Lines 1-2 "]))
+    assert "has 76 lines" in recalled(offset=500)
+    for whole in ({"offset": 0, "limit": 2000}, {"offset": -3, "limit": -1}, {"offset": None, "limit": "all"}):
+        assert recalled(**whole) == ORIGINAL
+
+
+def test_a_recalled_result_is_stubbed_in_its_turn_and_recalled_again(lab, dialect, stub):
+    steps = [*LONG, recall(recall_path(stub)), *long_session(120)[61:]]
+    again = lab.send(steps, dialect=dialect).results[60]
+    assert is_stub(again)
+    assert lab.send([*steps, recall(recall_path(again))], dialect=dialect).results[-1] == ORIGINAL
+
+
+def test_recall_still_works_on_a_route_that_is_not_pruned(lab, dialect, stub):
+    assert lab.send([*LONG, recall(recall_path(stub))], "off", dialect).results[-1] == ORIGINAL
+
+
+def test_a_result_that_compaction_removed_is_said_to_be_gone(lab, dialect, stub):
+    told = lab.send([LONG[0], recall(recall_path(stub))], dialect=dialect).results[-1]
+    assert "no longer in the conversation" in told
+
+
+def test_an_image_is_recalled(lab, dialect):
+    shot = Use("read", {"filePath": "/project/shot.png"}, "Image read successfully", images=(IMAGE,))
+    steps = [LONG[0], Step(calls=[shot]), *LONG[1:]]
+    session, pixels = lab.new_session(), IMAGE.partition(",")[2].encode()
+    pruned = lab.send(steps, dialect=dialect, session=session).raw
+    assert pixels not in pruned
+    path = recall_path(pruned.decode().partition("[Pruned image")[2])
+    assert lab.send([*steps, recall(path)], dialect=dialect, session=session).raw.count(pixels) == 1
+
+
+def test_a_client_with_no_read_tool_is_told_to_repeat_the_call(lab, dialect):
+    stub = lab.send(LONG, dialect=dialect, tools=False).results[0]
+    assert "repeat the call" in stub
+    assert ".tokenweir" not in stub
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_call_that_would_write_a_stub_does_not_run_and_the_model_is_told_to_recall(lab, dialect, stub, stream):
+    honest = ("write", {"filePath": "doc.md", "content": "[Pruned read output; read .tokenweir/recall/00000000]"})
+    write = ("write", {"filePath": "a.py", "content": f"import os\n{stub}\n"})
+    edit = ("edit", {"filePath": "a.py", "oldString": "x", "newString": stub})
+    lab.provider.queue(Say(calls=[write, honest, edit], chunk=7))
+
+    response = lab.post(request(dialect, LONG, model="plain", stream=stream), dialect)
+
+    calls = parse_reply(dialect, response).calls
+    assert [name for name, _ in calls] == ["invalid", "write", "invalid"]
+    assert calls[1] == honest
+    refused = Step(calls=[Use(*calls[0], "No such tool.", failed=True)])
+    assert f"First read {recall_path(stub)}" in lab.send([*LONG, refused], dialect=dialect).results[-1]
+
+
+def test_a_real_file_is_not_mistaken_for_a_recall(lab, dialect):
+    real = read("/project/.tokenweir/recall/notes.md", "Mine.")
+    assert lab.send([*LONG, Step(calls=[real])], dialect=dialect).results[-1] == real.result
