@@ -11,7 +11,6 @@ class Quirks(Section):
     binds_history: bool = False  # any edit to earlier messages invalidates later thinking
     reasoning_field: Literal["reasoning_content", "reasoning", "none"] | None = None
     reasoning_required: bool = False
-    reasoning_details: bool = False
     call_signature: str | None = None  # placeholder for calls that another model made
     call_id_pattern: str | None = None
     call_id_length: int = 24  # of a replacement

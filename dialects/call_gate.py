@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from .events import Call, CallPiece, Event, Finish
+from .events import Call, CallPiece, Done, Event, Finish
 from .jsonio import Json, loads, parsed
 
 
@@ -48,7 +49,9 @@ class CallGate:
         for event in frame.events:
             if isinstance(event, CallPiece):
                 events += self._add(frame, event)
-            elif isinstance(event, Finish):
+            elif isinstance(event, Finish):  # some providers go on with a call after it
+                events += [*self._settle_whole(), event]
+            elif isinstance(event, Done):
                 events += [*map(self._settle, list(self._drafts)), event]
             else:
                 events.append(event)
@@ -67,11 +70,8 @@ class CallGate:
             if replacement := self._settled[piece.key]:
                 _rewrite(frame, piece, replacement, carries_arguments=piece.restates)
             return []
-        finished: list[Call] = []
-        if piece.key not in self._drafts:
-            # Chat marks no call's end. One whose arguments parse is over once the next begins.
-            whole = [key for key, draft in self._drafts.items() if parsed("".join(draft.texts)) is not None]
-            finished += map(self._settle, whole)
+        # Chat marks no call's end. One whose arguments parse is over once the next begins.
+        finished = [] if piece.key in self._drafts else self._settle_whole()
         draft = self._drafts.setdefault(piece.key, _Draft())
         draft.call_id, draft.name = draft.call_id or piece.call_id, draft.name or piece.name
         if piece.restates and piece.text:
@@ -80,6 +80,11 @@ class CallGate:
         if self._awaits_verdict(draft):
             draft.pieces.append((frame, piece))
         return [*finished, self._settle(piece.key)] if piece.last else finished
+
+    def _settle_whole(self) -> list[Call]:
+        """Stops at the first call that may go on, so that calls keep their order."""
+        whole = takewhile(lambda key: parsed("".join(self._drafts[key].texts)) is not None, list(self._drafts))
+        return [self._settle(key) for key in whole]
 
     def _settle(self, key: int) -> Call:
         draft = self._drafts.pop(key)

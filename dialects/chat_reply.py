@@ -3,7 +3,7 @@
 from . import sse
 from .chat_request import reasoning_text, write_call
 from .events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought
-from .jsonio import Json, as_count, as_list, as_object, as_text, dig, dumps, objects, present
+from .jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, present
 from .reply_format import Block, ReplyReader, ReplyWriter, openai_error, read_openai_usage, write_openai_usage
 
 DONE = b"[DONE]"
@@ -14,6 +14,7 @@ _REASONS: dict[str, FinishReason] = {
     "tool_calls": "calls",
     "content_filter": "filtered",
     "model_context_window_exceeded": "overflow",
+    "model_length": "overflow",
 }
 _WIRE_REASONS = {reason: wire for wire, reason in _REASONS.items()} | {"overflow": "length"}
 _FAILED_REASONS = ("error", "network_error", "insufficient_system_resource")
@@ -42,8 +43,9 @@ class ChatReader(ReplyReader):
                 events.append(Thought(thought))
             if content := message.get("content") or message.get("refusal"):
                 events += [Text(content)] if isinstance(content, str) else _read_chunks(content)
-            for position, call in enumerate(as_list(message.get("tool_calls"))):
-                events.append(self._read_call(as_count(choice.get("index")), position, as_object(call)))
+            for position, call in enumerate(objects(message.get("tool_calls"))):
+                index = as_count(call.get("index", position)) if holder == "delta" else position
+                events.append(self._read_call((as_count(choice.get("index")), index), call))
             if not events and (
                 message.get("reasoning_details") or message.get("audio") or message.get("function_call")
             ):
@@ -54,9 +56,8 @@ class ChatReader(ReplyReader):
             events.append(read_openai_usage(usage, *USAGE_NAMES))
         return events
 
-    def _read_call(self, choice: int, position: int, call: Json) -> CallPiece:
-        place, call_id = (choice, as_count(call.get("index", position))), as_text(call.get("id"))
-        function = as_object(call.get("function"))
+    def _read_call(self, place: tuple[int, int], call: Json) -> CallPiece:
+        call_id, function = as_text(call.get("id")), as_object(call.get("function"))
         name, arguments = as_text(function.get("name")), function.get("arguments") or ""
         # Some providers give every call the same index; a new id with a name starts a new call.
         if place not in self._calls or (name and call_id and call_id != self._calls[place][1]):

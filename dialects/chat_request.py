@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from ..config.quirks import Quirks
-from .jsonio import Json, as_list, as_object, as_text, dig, dumps, objects, present, with_path, without
+from .jsonio import Json, as_object, as_text, dig, dumps, objects, present, with_path, without
 from .parts import Kind, Options, Part, UntranslatableError
 from .request_format import ROLE_KINDS, Change, RequestFormat, expect, is_file
 
@@ -61,7 +61,7 @@ class ChatRequest(RequestFormat):
 
     def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
         if item["role"] == "assistant":
-            item = _adapt_signatures(_adapt_reasoning(item, quirks, hop), quirks, hop)
+            item = _adapt_signatures(_adapt_reasoning(item, quirks), quirks, hop)
         if not hop:
             return item
         if item["role"] == "developer":
@@ -69,8 +69,8 @@ class ChatRequest(RequestFormat):
         if quirks.message_keys:
             item = {key: value for key, value in item.items() if key in quirks.message_keys}
             for key in ("content", "tool_calls"):
-                if as_list(item.get(key)):
-                    item[key] = [without(block, "cache_control") for block in item[key]]
+                if any("cache_control" in block for block in objects(item.get(key))):
+                    item[key] = [without(block, "cache_control") for block in objects(item[key])]
         return item
 
     def media_url(self, block: Json) -> str:
@@ -146,9 +146,7 @@ def write_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def _adapt_reasoning(message: Json, quirks: Quirks, hop: bool) -> Json:
-    if hop and not quirks.reasoning_details:
-        message = without(message, "reasoning_details")
+def _adapt_reasoning(message: Json, quirks: Quirks) -> Json:
     if quirks.reasoning_field is None:
         return message
     text = reasoning_text(message) or (ABSENT_REASONING if quirks.reasoning_required else "")
@@ -160,6 +158,6 @@ def _adapt_signatures(message: Json, quirks: Quirks, hop: bool) -> Json:
     calls = objects(message.get("tool_calls"))
     if calls and quirks.call_signature and not dig(calls[0], SIGNATURE_PATH):
         return {**message, "tool_calls": [with_path(calls[0], SIGNATURE_PATH, quirks.call_signature), *calls[1:]]}
-    if calls and hop and not quirks.call_signature:
+    if calls and (hop or quirks.message_keys) and not quirks.call_signature:
         return {**message, "tool_calls": [without(call, "extra_content") for call in calls]}
     return message

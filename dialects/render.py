@@ -63,4 +63,4 @@ def translate(conversation: Conversation, fields: Json, edits: Edits, target: Di
     written[request.history_field] = [
         request.adapt_item(item, quirks, True, False) for item in written[request.history_field]
     ]
-    return {key: fields[key] for key in SAME_IN_EVERY_DIALECT if key in fields} | written
+    return {key: fields[key] for key in SAME_IN_EVERY_DIALECT if fields.get(key) is not None} | written

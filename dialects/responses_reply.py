@@ -16,7 +16,7 @@ _INCOMPLETE: dict[FinishReason, str] = {
 
 class ResponsesReader(ReplyReader):
     def __init__(self) -> None:
-        self._keys: dict[str, int] = {}  # by call id
+        self._call_ids: dict[int, str] = {}  # by key; ids can repeat
 
     def read_event(self, payload: Json) -> list[Event]:
         key, delta = as_count(payload.get("output_index")), as_text(payload.get("delta"))
@@ -36,7 +36,7 @@ class ResponsesReader(ReplyReader):
             case "completed" | "incomplete":
                 response = as_object(payload.get("response"))
                 items = [item for item in objects(response.get("output")) if item.get("type") == "function_call"]
-                keys = [self._keys.get(as_text(item.get("call_id")), -1 - n) for n, item in enumerate(items)]
+                keys = self._keys_of(items)
                 calls = [
                     event for key, item in zip(keys, items, strict=True) for event in self._read_item(key, item, True)
                 ]
@@ -58,11 +58,20 @@ class ResponsesReader(ReplyReader):
             events += self._read_item(key, item, True)
         return [*events, *_read_ending(body)] if events or "status" in body else []
 
+    def _keys_of(self, calls: list[Json]) -> list[int]:
+        """The keys under which restated calls were streamed; new ones for those that were not."""
+        unclaimed, keys = dict(self._call_ids), list[int]()
+        for call in calls:
+            streamed = (key for key, call_id in unclaimed.items() if call_id == as_text(call.get("call_id")))
+            keys.append(next(streamed, -1 - len(keys)))
+            unclaimed.pop(keys[-1], None)
+        return keys
+
     def _read_item(self, key: int, item: Json, done: bool) -> list[Event]:
         match item.get("type"):
             case "function_call":
                 arguments, call_id, name = (as_text(item.get(field)) for field in ("arguments", "call_id", "name"))
-                self._keys[call_id] = key
+                self._call_ids[key] = call_id
                 return [CallPiece(key, item, "arguments", arguments, call_id, name, restates=True, last=done)]
             case "reasoning":
                 return [Seal(seal_of(item))] if done else [Thought("")]

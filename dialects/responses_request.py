@@ -51,7 +51,7 @@ class ResponsesRequest(RequestFormat):
 
     def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
         # An item's id refers to the reasoning item of its step, and is refused without it.
-        orphaned = after_drop and item.get("type") in ("message", "function_call")
+        orphaned = after_drop and item.get("type", "message") in ("message", "function_call")
         return without(item, "id") if orphaned else item
 
     def settle(self, fields: Json, parts: list[Part]) -> Json:
@@ -91,6 +91,7 @@ class ResponsesRequest(RequestFormat):
             parallel_tool_calls=options.parallel_calls,
             text=schema and {"format": {**schema, "strict": False}},
             store=False,
+            include=["reasoning.encrypted_content"],  # unstored reasoning can go back in no other form
         )
 
     def _item(self, part: Part) -> Json | None:

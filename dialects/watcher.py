@@ -1,13 +1,14 @@
 """Follows a provider's reply and gives the client's bytes: the same ones, unless translated or vetoed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from . import sse
 from .call_gate import CallGate, Frame, Judge
 from .chat_reply import DONE
 from .dialect import Dialect
 from .events import OUTPUT, Done, Fault, Finish, FinishReason, Text, Thought, Usage
-from .jsonio import as_object, dumps, parsed
+from .jsonio import Json, as_object, dig, dumps, parsed
 from .reply_format import ReplyWriter
 
 ProseCheck = Callable[[str], bool]
@@ -22,7 +23,7 @@ class Watcher:
         self.usage = Usage()
         self.reason: FinishReason | None = None
         self.fault: bytes | None = None
-        self.has_output = self.halted = self._ended = False
+        self.has_output = self.charged = self.halted = self._ended = False
 
     @property
     def complete(self) -> bool:
@@ -43,8 +44,8 @@ class Watcher:
         data = sse.data_of(rest)
         # A last event may lack its blank line; half of one must not reach the client.
         last = self._take_frame(rest + b"\n\n") if not self.broken and (data == DONE or parsed(data)) else b""
-        if self.writer and self.complete and not self._ended:
-            return last + self.writer.finish()
+        if self.complete and not self._ended:
+            return last + self._take(Frame(b"", {}, [Done()]))
         return last
 
     def feed_whole(self, body: bytes) -> bytes:
@@ -55,12 +56,18 @@ class Watcher:
 
     def _take_frame(self, raw: bytes) -> bytes:
         if self._ended:  # some providers add a cost event after the end
+            self._note_charge(as_object(parsed(sse.data_of(raw))))
             return b"" if self.writer else raw
         data = sse.data_of(raw)
         if data == DONE:
             return self._take(Frame(raw, {}, [Done()]))
         payload = as_object(parsed(data)) if data else {}
         return self._take(Frame(raw, payload, self._reader.read_event(payload)))
+
+    def _note_charge(self, payload: Json) -> None:
+        """Zen and OpenRouter state what a reply cost."""
+        with suppress(TypeError, ValueError):
+            self.charged = self.charged or float(payload.get("cost") or dig(payload, "usage.cost")) > 0
 
     def _take(self, frame: Frame) -> bytes:
         for event in frame.events:
@@ -72,6 +79,7 @@ class Watcher:
                 self.reason = event.reason
             elif isinstance(event, Usage):
                 self.usage = event
+                self._note_charge(frame.payload)
             elif isinstance(event, Fault):
                 self.fault = dumps(event.payload)
             elif isinstance(event, Done):

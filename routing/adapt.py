@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..config.quirks import Quirks
 from ..dialects.conversation import Conversation
-from ..dialects.dialect import CHAT, MESSAGES, Dialect
+from ..dialects.dialect import CHAT, MESSAGES, RESPONSES, Dialect
 from ..dialects.fold import Fold
 from ..dialects.jsonio import Json, with_path, without
 from ..dialects.parts import Edits, Kind, Part
@@ -22,11 +22,11 @@ _RESPONSES_CALL_IDS = ".{1,64}"
 
 def call_id_rule(quirks: Quirks, dialect: Dialect, hop: bool) -> tuple[str, int, bool] | None:
     """The pattern that ids must fit, the length of a replacement, and whether ids must be unique."""
-    own = quirks.call_id_pattern if dialect is CHAT else None
-    by_dialect = (
-        None if dialect is CHAT or not hop else _MESSAGES_CALL_IDS if dialect is MESSAGES else _RESPONSES_CALL_IDS
-    )
-    pattern = own or by_dialect or (quirks.call_id_pattern if dialect is MESSAGES else None)
+    pattern = quirks.call_id_pattern
+    if dialect is MESSAGES and hop:
+        pattern = pattern or _MESSAGES_CALL_IDS
+    elif dialect is RESPONSES and (hop or pattern):  # looser than the same models' limit in chat
+        pattern = _RESPONSES_CALL_IDS
     unique = quirks.unique_call_ids or (hop and dialect is MESSAGES)
     return (pattern, quirks.call_id_length, unique) if pattern else None
 

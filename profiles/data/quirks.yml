@@ -8,6 +8,10 @@
   set: {reasoning_field: reasoning_content, reasoning_required: true, thinks_by_default: true}
   source: Tarquinen/opencode-dynamic-context-pruning#328
   date: 2026-10
+- models: ["kimi*"]
+  set: {call_id_pattern: ".+"}  # it stops calling tools if its own ids are sanitised
+  source: MoonshotAI/kimi-code#2503
+  date: 2026-10
 - models: ["kimi-k3*"]
   set: {default_effort: max}
   source: models.dev
@@ -71,7 +75,6 @@
   date: 2026-10
 - providers: [openrouter]
   set:
-    reasoning_details: true
     reasoning_field: null
     call_signature: null
     effort_field: reasoning.effort
