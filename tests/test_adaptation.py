@@ -1,0 +1,256 @@
+"""A history that one model wrote is made acceptable to the next."""
+
+import contextlib
+import json
+import re
+import uuid
+
+import pytest
+
+from tests.support.fleets import answered_by
+from tests.support.provider import Say, ScriptedProvider, quota
+from tests.support.proxy import Proxy
+from tests.support.received import Received
+from tests.support.requests import DIALECTS, Step, Use, User, parse_reply, request
+from tests.support.strict import (
+    GEMINI_PLACEHOLDER,
+    GEMINI_SIGNATURE,
+    TARGETS,
+    Strict,
+    call_ids,
+    result_ids,
+    seals,
+    thought_signature,
+)
+from tests.support.wire import PATHS, encode, seal
+
+KIMI_ID, ID_OF_41, ID_WITH_SIGNATURE = "functions.read:0", "call_" + "a" * 36, "call_1__thought__" + "Q" * 932
+HOSTS = {
+    "openrouter": ({"like": "openrouter"}, "google/gemini-3.1-pro-preview"),
+    "gateway": ({"dialect": "chat"}, "unlisted"),
+    "kimi-messages": ({"dialect": "messages"}, "kimi-k2.6"),
+}
+CLIENT_FIELDS = {
+    "chat": {"temperature": 1.4, "reasoning_effort": "high", "enable_thinking": True},
+    "responses": {"temperature": 1.4, "reasoning": {"effort": "high", "summary": "auto"}, "prompt_cache_key": "k"},
+    "messages": {"thinking": {"type": "enabled", "budget_tokens": 16000}},
+}
+
+
+def use(call_id, path="a.py"):
+    return Use("read", {"filePath": path}, f"the text of {path}", call_id)
+
+
+HISTORY = [
+    User("Look around."),
+    Step("Looking.", "Foreign thought one.", [use(KIMI_ID), use(ID_OF_41, "b.py")]),
+    Step("Nothing odd so far."),
+    User("Now fix it."),
+    Step(calls=[use(ID_WITH_SIGNATURE, "c.py")]),
+    Step(reasoning="Foreign thought two.", calls=[use(KIMI_ID, "d.py")]),
+]
+
+
+class Fleet:
+    """For each target there is a profile `to-<target>`, which is spent and falls back to it."""
+
+    def __init__(self, proxy, provider):
+        self.proxy, self.provider, self.session = proxy, provider, f"ses_{uuid.uuid4().hex}"
+
+    def send(self, target, body, dialect="chat", named=False):
+        """What the target got."""
+        self.response = self.proxy.post(
+            body | {"model": target if named else f"to-{target}"}, dialect, session=self.session
+        )
+        assert answered_by(self.response) == target
+        return self.provider.requests[-1]
+
+    def land(self, target, body, dialect="chat", **options):
+        strict = self.provider.script = Strict(target)
+        received = self.send(target, body, dialect, **options)
+        assert strict.refusals == []
+        return received
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with contextlib.closing(ScriptedProvider()) as spent, contextlib.closing(ScriptedProvider()) as provider:
+        spent.script = lambda received: quota(3600)
+        hosts = {name: (target.host(provider), target.model) for name, target in TARGETS.items()}
+        hosts |= {name: (host | {"base_url": provider.url}, model) for name, (host, model) in HOSTS.items()}
+        config = {"providers": {"spent": {"base_url": spent.url}}, "profiles": {}, "default_provider": "spent"}
+        config["prune"] = {"mode": "off"}  # a cut changes the prefix on purpose
+        for name, (host, model) in hosts.items():
+            config["providers"][f"at-{name}"] = host
+            config["profiles"][name] = {"provider": f"at-{name}", "model": model, "retention": "zero-retention"}
+            config["profiles"][f"to-{name}"] = {"provider": "spent", "model": f"before-{name}", "fallback": [name]}
+        with Proxy(tmp_path_factory.mktemp("proxy"), config) as proxy:
+            yield proxy, provider
+
+
+@pytest.fixture
+def fleet(running):
+    proxy, provider = running
+    provider.script = lambda received: Say("ok")
+    yield Fleet(proxy, provider)
+    assert "Traceback" not in proxy.log()
+
+
+def assistants(body):
+    return [message for message in body["messages"] if message["role"] == "assistant"]
+
+
+def cached_prefix(received):
+    prompt = encode([received.body.get("tools"), received.system, *received.items])
+    return json.loads(re.sub(rb',"cache_control":\{[^{}]*\}', b"", prompt))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_strict_provider_refuses_the_history_as_the_client_wrote_it(target):
+    dialect = TARGETS[target].dialect
+    body = request(dialect, HISTORY, **CLIENT_FIELDS[dialect])
+    assert Strict(target)(Received("POST", PATHS[dialect], {}, encode(body))).status in (400, 422)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_failover_lands_and_keeps_landing_on_a_stable_prefix(fleet, target, dialect):
+    def work(received):
+        step = len(received.results)
+        return Say(reasoning=f"Own thought {step}.", calls=[("read", {"filePath": f"{step}.py"})])
+
+    strict = fleet.provider.script = Strict(target, work)
+    steps, own, prefix = list(HISTORY), [], []
+    # Chat has no place for a seal, and a chat provider issues none.
+    sealed = "chat" not in (dialect, strict.target.dialect)
+    for _ in range(3):
+        received = fleet.send(target, request(dialect, steps, **CLIENT_FIELDS[dialect]), dialect)
+        uses = [each for step in steps if isinstance(step, Step) for each in step.calls]
+        assert strict.refusals == []
+        assert received.calls == [(each.name, each.args) for each in uses]
+        assert received.results == [each.result for each in uses]
+        assert call_ids(received) == result_ids(received)
+        assert seals(received) == (own if sealed else [])
+        assert cached_prefix(received)[: len(prefix)] == prefix
+        prefix, reply = cached_prefix(received), parse_reply(dialect, fleet.response)
+        own.append(seal(reply.reasoning))
+        assert not sealed or own[-1] in fleet.response.text
+        made = use(reply.call_ids[0], reply.calls[0][1]["filePath"])
+        steps.append(Step(reasoning=reply.reasoning, calls=[made], sealed=sealed))
+
+
+@pytest.mark.parametrize("target", ["deepseek", "kimi"])
+def test_missing_or_empty_reasoning_is_padded_and_no_message_is_invented(fleet, target):
+    body = request("chat", HISTORY)
+    assistants(body)[1]["reasoning_content"] = ""
+    received = fleet.land(target, body)
+    assert received.reasonings == ["Foreign thought one.", " ", " ", "Foreign thought two."]
+    assert [item["role"] for item in received.items] == [message["role"] for message in body["messages"]]
+
+
+@pytest.mark.parametrize(("target", "kept"), [("groq", 2), ("cerebras", 2), ("mistral", 0)])
+def test_reasoning_is_renamed_or_dropped_and_keys_of_other_providers_go(fleet, target, kept):
+    body = request("chat", HISTORY)
+    first = assistants(body)[0]
+    first |= {"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}], "cache_control": {"type": "x"}}
+    first["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": GEMINI_SIGNATURE}}
+    body["messages"][0] = {"role": "developer", "content": [{"type": "text", "text": "Hi", "cache_control": {}}]}
+    assert fleet.land(target, body).reasonings == ["Foreign thought one.", "Foreign thought two."][:kept]
+
+
+def test_a_session_that_returns_to_the_model_it_named_leaves_geminis_signatures_behind(fleet):
+    body = request("chat", HISTORY, model=TARGETS["mistral"].model, stream=False)
+    assistants(body)[0]["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": GEMINI_SIGNATURE}}
+    fleet.provider.script = Strict("mistral")
+    assert fleet.proxy.post(body, provider="at-mistral", session=fleet.session).status_code == 200
+
+
+@pytest.mark.parametrize("target", ["openrouter", "gateway"])
+def test_reasoning_details_go_back_only_to_the_route_that_issued_them(fleet, target):
+    def with_details(steps):
+        body = request("chat", steps)
+        for message in assistants(body):
+            if text := message.get("reasoning_content"):
+                message["reasoning_details"] = [{"type": "reasoning.encrypted", "data": seal(text)}]
+        return body
+
+    assert b"reasoning_details" not in fleet.send(target, with_details(HISTORY)).raw
+    later = with_details([*HISTORY, Step(reasoning="Own thought.", calls=[use("call_9")])])
+    details = [message.get("reasoning_details") for message in assistants(fleet.send(target, later).body)]
+    assert details == [None] * 4 + [assistants(later)[-1]["reasoning_details"]]
+
+
+def test_gemini_gets_its_own_signatures_back_and_a_placeholder_on_foreign_calls(fleet):
+    fleet.land("gemini", request("chat", HISTORY))
+    body = request("chat", [*HISTORY, Step(calls=[use("own_1"), use("own_2")])])
+    assistants(body)[-1]["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": GEMINI_SIGNATURE}}
+    calls = [call for item in fleet.land("gemini", body).items for call in item.get("tool_calls", ())]
+    foreign = [GEMINI_PLACEHOLDER, None, GEMINI_PLACEHOLDER, GEMINI_PLACEHOLDER]
+    assert list(map(thought_signature, calls)) == [*foreign, GEMINI_SIGNATURE, None]
+
+
+def test_claudes_latest_thinking_goes_back_unchanged_and_its_budget_returns_with_the_next_turn(fleet):
+    thinking = CLIENT_FIELDS["messages"]
+    strict = fleet.provider.script = Strict("anthropic", lambda received: Say("ok", "Own thought."))
+    assert "thinking" not in fleet.send("anthropic", request("messages", HISTORY, **thinking), "messages").body
+    steps = [*HISTORY, Step("Done."), User("More."), Step(reasoning="Own thought.", calls=[use("toolu_1")])]
+    body = request("messages", steps, **thinking)
+    received = fleet.send("anthropic", body, "messages")
+    assert (received.items[-2], received.body["thinking"]) == (body["messages"][-2], body["thinking"])
+    assert strict.refusals == []
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_a_foreign_reasoning_item_goes_whole_and_takes_the_ids_of_its_step_with_it(fleet, sealed):
+    body = request("responses", [User("Go."), Step("Looking.", "Foreign.", [use("call_1")], sealed)])
+    for item, item_id in zip(body["input"][2:], ("rs_1", "msg_1", "fc_1"), strict=False):
+        item["id"] = item_id
+    received = fleet.land("openai-responses", body, "responses")
+    assert [item.get("id") for item in received.items] == [None] * 5
+    assert call_ids(received) == ["call_1"]
+
+
+@pytest.mark.parametrize(("target", "dialect"), [("openai-responses", "responses"), ("anthropic", "messages")])
+def test_a_route_that_refuses_its_sessions_seals_gets_one_retry_and_never_sees_them_again(fleet, target, dialect):
+    strict = fleet.provider.script = Strict(target)
+    steps = [User("Go."), Step(reasoning="Sealed by another upstream.", calls=[use("call_1")])]
+    for later in ([], [Step(calls=[use("call_2")])]):
+        assert seals(fleet.send(target, request(dialect, steps + later), dialect, named=True)) == []
+    assert len(strict.refusals) == 1
+
+
+def test_a_responses_route_is_asked_for_the_encrypted_reasoning_that_it_will_want_back(fleet):
+    body = fleet.land("openai-responses", request("messages", HISTORY), "messages").body
+    assert (body["store"], body["include"]) == (False, ["reasoning.encrypted_content"])
+
+
+@pytest.mark.parametrize(
+    ("target", "untouched"),
+    [
+        ("kimi", [KIMI_ID, ID_OF_41, ID_WITH_SIGNATURE, KIMI_ID]),
+        ("openai-responses", [KIMI_ID, ID_OF_41, None, KIMI_ID]),
+        ("openai-chat", [KIMI_ID, None, None, KIMI_ID]),
+        ("anthropic", [None, ID_OF_41, None, None]),
+        ("mistral", [None] * 4),
+    ],
+)
+def test_call_ids_are_rewritten_only_where_the_target_demands_it(fleet, target, untouched):
+    ids = call_ids(fleet.land(target, request("chat", HISTORY)))
+    assert [each if each in (KIMI_ID, ID_OF_41, ID_WITH_SIGNATURE) else None for each in ids] == untouched
+    fleet.session += "_another"
+    assert call_ids(fleet.land(target, request("messages", HISTORY), "messages")) == ids
+
+
+def test_kimi_keeps_its_native_ids_behind_a_messages_endpoint(fleet):
+    assert call_ids(fleet.send("kimi-messages", request("chat", HISTORY[:2]))) == [KIMI_ID, ID_OF_41]
+
+
+def test_a_named_responses_model_gets_ids_that_fit_too(fleet):
+    steps = [User("Go."), Step(calls=[use(ID_WITH_SIGNATURE)])]
+    fleet.provider.script = Strict("openai-responses")
+    body = request("responses", steps, model=TARGETS["openai-responses"].model)
+    assert fleet.proxy.post(body, "responses", "at-openai-responses", fleet.session).status_code == 200
+
+
+def test_a_null_option_is_not_carried_into_another_dialect(fleet):
+    assert "temperature" not in fleet.land("anthropic", request("chat", HISTORY, temperature=None)).body
