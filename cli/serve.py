@@ -22,6 +22,7 @@ def serve(
     log_format: Annotated[
         LogFormat, typer.Option(help="One readable line a request, or one JSON object.")
     ] = LogFormat.TEXT,
+    while_leased: Annotated[bool, typer.Option("--while-leased", hidden=True)] = False,
 ) -> None:
     """Run the proxy.
 
@@ -32,4 +33,4 @@ def serve(
     from ..proxy.world import load_world
 
     start_logging(log_format)
-    server.serve(load_world(Sources(config, {"host": host, "port": port, "upstream": upstream})))
+    server.serve(load_world(Sources(config, {"host": host, "port": port, "upstream": upstream})), while_leased)

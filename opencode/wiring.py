@@ -77,9 +77,11 @@ def plan_wiring(
     has_local = any(route.self_hosted for route in registry.profiles.values())
     for name, url in routed.items():
         provider = registry.providers.get(name)
-        patient = has_local or bool(provider and provider.nearby)
-        changes += _connection(name, url, opencode_config, token_reference(settings), patient)
-        changes += [(("provider", name, "models", model), entry) for model, entry in offered.get(name, {}).items()]
+        options: Json = {"baseURL": url}
+        timeout = _options(opencode_config, name).get("headerTimeout")
+        if (has_local or (provider and provider.nearby)) and timeout in (None, LOCAL_PATIENCE_MS):
+            options["headerTimeout"] = LOCAL_PATIENCE_MS
+        changes += _provider_changes(name, options, token_reference(settings), offered.get(name, {}), opencode_config)
     return Wiring(routed, left_alone, changes)
 
 
@@ -125,8 +127,7 @@ def provider_ids(config: Json) -> list[str]:
 
 def base_url(config: Json, name: str) -> str:
     """As written, in either version's format; empty if the config sets none."""
-    entry = _entry(config, name)
-    return as_text(dig(entry, "settings.baseURL") or dig(entry, "options.baseURL") or entry.get("api"))
+    return as_text(_options(config, name).get("baseURL") or _entry(config, name).get("api"))
 
 
 def points_at_proxy(url: str, settings: Settings) -> bool:
@@ -185,6 +186,11 @@ def _entry(config: Json, name: str) -> Json:
     return merged(*(as_object(as_object(config.get(key)).get(name)) for key in ("provider", "providers")))
 
 
+def _options(config: Json, name: str) -> Json:
+    entry = _entry(config, name)
+    return as_object(entry.get("options")) | as_object(entry.get("settings"))
+
+
 def _usable(registry: Registry, config: Json, project_config: Json, logins: dict[str, Json]) -> list[str]:
     listings = registry.catalog.providers.items()
     with_key = [name for name, listing in listings if any(map(os.environ.get, listing.key_env))]
@@ -233,18 +239,21 @@ def _proxy_url(name: str, config: Json, settings: Settings) -> str:
     return settings.origin + path
 
 
-def _connection(name: str, url: str, config: Json, token: str | None, patient: bool) -> list[Change]:
-    options = ("provider", name, "options")
-    changes: list[Change] = [((*options, "baseURL"), url)]
-    if token:
-        changes.append(((*options, "headers", TOKEN_HEADER), token))
-    if patient and dig(_entry(config, name), "options.headerTimeout") in (None, LOCAL_PATIENCE_MS):
-        changes.append(((*options, "headerTimeout"), LOCAL_PATIENCE_MS))
-    if name in as_object(config.get("providers")):  # within one file, version 2 prefers its own format
-        changes.append((("providers", name, "settings", "baseURL"), url))
-        if token:
-            changes.append((("providers", name, "headers", TOKEN_HEADER), token))
+def _provider_changes(name: str, options: Json, token: str | None, models: Json, config: Json) -> list[Change]:
+    changes: list[Change] = [(("provider", name, "options", key), value) for key, value in options.items()]
+    changes += [(("provider", name, "options", "headers", TOKEN_HEADER), token)] if token else []
+    changes += [(("provider", name, "models", model), entry) for model, entry in models.items()]
+    # Where one file has a provider in both formats, version 2 reads only its own.
+    if name in as_object(config.get("providers")):
+        changes += [(("providers", name, "settings", key), value) for key, value in options.items()]
+        changes += [(("providers", name, "headers", TOKEN_HEADER), token)] if token else []
+        changes += [(("providers", name, "models", model), _for_version_2(entry)) for model, entry in models.items()]
     return changes
+
+
+def _for_version_2(model: Json) -> Json:
+    variants = [{"id": level, "settings": values} for level, values in as_object(model.get("variants")).items()]
+    return present(name=model["name"], limit=model.get("limit"), variants=variants or None)
 
 
 def _offered(registry: Registry, config: Json, routed: dict[str, str]) -> dict[str, Json]:
@@ -252,8 +261,8 @@ def _offered(registry: Registry, config: Json, routed: dict[str, str]) -> dict[s
 
     def listed_under(route: Route) -> str:
         # OpenCode sends its identity, and a key from its config, only under the provider's own name.
-        name, entry = route.provider.id, _entry(config, route.provider.id)
-        needs_own_name = route.provider.needs_client or dig(entry, "options.apiKey") or dig(entry, "settings.apiKey")
+        name = route.provider.id
+        needs_own_name = route.provider.needs_client or _options(config, name).get("apiKey")
         return name if needs_own_name and name in routed else OWN_PROVIDER
 
     offered: dict[str, Json] = {}

@@ -8,18 +8,24 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from .access import AccessCheck
+from .leases import Leases
 from .pages import Pages
 from .relay import Relay
 from .state import State
-from .upkeep import keep_house
+from .upkeep import start_chores
 
 
-def create_app(state: State, token: str) -> ASGIApp:
+def create_app(state: State, token: str, leases: Leases) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncGenerator[None]:
-        state.in_background(keep_house(state))
+        start_chores(state)
+        state.in_background(leases.expect_one())
         yield
         await state.close()
 
-    routes = [*Pages(state).routes, Route("/{path:path}", Relay(state))]
+    routes = [
+        *Pages(state).routes,
+        Route("/status/lease", leases, methods=["POST"]),
+        Route("/{path:path}", Relay(state)),
+    ]
     return AccessCheck(FastAPI(routes=list(routes), lifespan=lifespan, openapi_url=None), token)

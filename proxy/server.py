@@ -10,6 +10,7 @@ from ..config.errors import ConfigError
 from ..config.settings import Settings
 from ..config.token import TOKEN_HEADER, token_for_serving
 from .app import create_app
+from .leases import Leases
 from .logs import log
 from .state import State
 from .status import unresolved
@@ -18,7 +19,20 @@ from .world import World
 IDLE_CONNECTION = 620  # seconds; longer than a client keeps one, so that it never reuses a closed one
 
 
-def serve(world: World) -> None:
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, leases: Leases) -> None:
+        super().__init__(config)
+        self._leases = leases
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._leases.end_all()
+        await super().shutdown(sockets)
+
+
+def serve(world: World, while_leased: bool = False) -> None:
+    def stop() -> None:
+        server.should_exit = True
+
     settings = world.settings
     listener = _listen(settings)
     try:
@@ -27,14 +41,15 @@ def serve(world: World) -> None:
         raise ConfigError(
             f"cannot keep an access token in {error.filename}: {error.strerror}; set TOKENWEIR_TOKEN"
         ) from None
-    if token and not settings.token:
+    if token and not settings.token and not while_leased:  # then the output is a log file
         print(_connection_advice(settings, token), flush=True)
     state = State(world)
     log.info(f"tokenweir is listening on {settings.origin}/v1; status at {settings.origin}/status")
     for warning in unresolved(world):
         log.warning(warning)
+    leases = Leases(state, stop if while_leased else None)
     config = uvicorn.Config(
-        create_app(state, token),
+        create_app(state, token, leases),
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -43,7 +58,8 @@ def serve(world: World) -> None:
         ws="none",
         timeout_keep_alive=IDLE_CONNECTION,
     )
-    uvicorn.Server(config).run([listener])
+    server = _Server(config, leases)
+    server.run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -1,0 +1,45 @@
+"""Running a program in the foreground as if the shell had started it."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+_PASSED_ON = (*_FROM_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+def run_in_foreground(command: list[str], variables: Mapping[str, str]) -> int:
+    """The program's exit code, or 128 plus the signal that ended it."""
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        if child is None:
+            early.append(number)
+        # The terminal has already sent its keys' signals to the child, and a second Ctrl-C means more than one.
+        elif signal.Signals(number).name not in _FROM_KEYBOARD or not _has_the_keyboard():
+            child.send_signal(number)
+
+    # One that is ignored, as under nohup, stays ignored for the child too.
+    numbers = [n for n in signal.Signals if n.name in _PASSED_ON and signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, pass_on) for number in numbers}
+    try:
+        child = subprocess.Popen(command, env={**os.environ, **variables})
+        for number in early:
+            child.send_signal(number)
+        code = child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
+
+
+def _has_the_keyboard() -> bool:
+    if os.name == "nt":
+        return True
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

@@ -1,0 +1,115 @@
+import os
+import sys
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
+
+import typer
+
+from ..config.errors import TokenweirError
+from ..config.loading import Sources
+from ..config.settings import Settings
+from .options import ConfigFile, Port
+from .output import printable
+
+if TYPE_CHECKING:
+    from ..dialects.jsonio import Json
+    from ..opencode.launch import Launch
+
+
+def run(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- OPENCODE ARGS]", show_default=False)] = None,
+    config: ConfigFile = None,
+    port: Port = None,
+    opencode: Annotated[str, typer.Option(metavar="PROGRAM", help="The OpenCode to start.")] = "opencode",
+) -> None:
+    """Start OpenCode through the proxy, changing none of its files.
+
+    Example: tokenweir run -- run "explain this repository"
+    """
+    from ..opencode.launch import find_opencode
+    from .foreground import run_in_foreground
+    from .lease import leased_proxy
+    from .running import ask_proxy
+
+    sources = Sources(config, {"port": port})
+    settings = sources.load()
+    launch = find_opencode(opencode, arguments or [])
+    if reason := launch.why_not_routed:
+        _say(f"not routed through the proxy: {reason}")
+        raise typer.Exit(run_in_foreground([launch.program, *launch.arguments], {}))
+    with leased_proxy(sources, settings) as upstreams:
+        variables = _variables(launch, sources, settings, upstreams)
+        before = ask_proxy(settings, "/status")
+        code = run_in_foreground(launch.command(), variables)
+        with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
+            _summarise(settings, before)
+    raise typer.Exit(code)
+
+
+def _variables(launch: "Launch", sources: Sources, settings: Settings, upstreams: "Json") -> dict[str, str]:
+    from ..config.token import known_token
+    from ..opencode import files
+    from ..opencode.launch import user_config
+    from ..opencode.wiring import plan_wiring, project_files
+    from ..proxy.world import load_world
+
+    config = user_config()
+    ignores_project = os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true")
+    project = files.read_merged([] if ignores_project else project_files(launch.directory))
+    token = known_token(settings)
+    registry = load_world(Sources(sources.named_file, sources.flags | {"token": token})).registry
+    # A proxy that was already running may have read other files than this command did.
+    stale = {
+        name: "the running proxy has another address for it, or none; restart the proxy"
+        for name, provider in registry.providers.items()
+        if name not in upstreams or (provider.own.base_url and upstreams[name] != provider.base_url)
+    }
+    wiring = plan_wiring(registry, config, project, stale)
+    for name, reason in wiring.left_alone.items():
+        _say(f"`{name}` is left alone: {reason}")
+    return launch.variables(wiring, settings.origin, config) | ({"TOKENWEIR_TOKEN": token} if token else {})
+
+
+def _summarise(settings: Settings, before: "Json | None") -> None:
+    from ..dialects.jsonio import dig
+    from .running import ask_proxy
+
+    after = ask_proxy(settings, "/status")
+    if before is None or after is None:
+        return _say("the proxy stopped before OpenCode did")
+
+    def added(path: str) -> int:
+        return round(dig(after, f"savings.{path}") - dig(before, f"savings.{path}"))
+
+    requests, whole, cut = added("requests"), added("estimated.tokens_before"), added("estimated.tokens_not_sent")
+    _say(
+        f"{_counted(requests, 'request')}; about {cut:,} of {whole:,} input tokens not sent, "
+        f"worth {added('estimated.tokens_saved'):,} net of lost cache"
+    )
+    active = [session["id"] for session in after["sessions"] if session not in before["sessions"]]
+    moves = Counter(move for session in active for move in _failovers(settings, session, before["time"]))
+    listed = ", ".join(move if count == 1 else f"{move} ({count} times)" for move, count in moves.most_common(3))
+    return _say(f"{_counted(moves.total(), 'failover')}: {listed}" if moves else "no failovers")
+
+
+def _failovers(settings: Settings, session: str, since: float) -> list[str]:
+    from .running import ask_proxy
+
+    ledger = ask_proxy(settings, f"/status/sessions/{quote(session)}") or {}
+    return [
+        f"{mark['text'].partition(': ')[0]} to {attempt['route']}"
+        for attempt in ledger.get("attempts", ())
+        for mark in attempt["marks"]
+        if mark["kind"] == "failover" and attempt["time"] >= since
+    ]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _say(message: str) -> None:
+    """On stderr, since a script may be reading OpenCode's output."""
+    print(printable(f"tokenweir: {message}"), file=sys.stderr)

@@ -1,0 +1,121 @@
+"""How to start the installed OpenCode so that it reads a config of ours, with none of its files changed."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..config.errors import TokenweirError
+from ..config.jsonc import value_of
+from ..config.schema import merged
+from ..dialects.jsonio import Json, as_list, as_object
+from . import files
+from .wiring import PLUGIN_FOLDER, Wiring
+
+CONTENT = "OPENCODE_CONFIG_CONTENT"
+_VERSION_PATIENCE = 30  # seconds
+_TAKE_A_VALUE = ("--log-level", "--completions", "--prompt", "--session", "-s", "--server")
+# Version 2's commands that call no model. They may start its background service, which would keep our config for good.
+_HOUSEKEEPING = (
+    *("upgrade", "update", "uninstall", "debug", "auth", "mcp", "plugin"),
+    *("stats", "session", "service", "reload", "pair"),
+)
+_SERVERS = ("serve", "acp")
+_ATTACH_FLAGS = ("--server", "--attach")
+# Before it loads any plugin, version 1 installs a library, and with no network retries for over a minute.
+_IMPATIENT_NPM = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "10000"}
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: str
+    version: int
+    arguments: list[str]
+
+    @property
+    def why_not_routed(self) -> str | None:
+        flags = {argument.partition("=")[0] for argument in self._own_arguments}
+        if flags.intersection(_ATTACH_FLAGS) or self._words[:1] == ["attach"]:
+            return "the OpenCode server that it joins has its own config"
+        if self.version > 1 and self._words and self._words[0] in _HOUSEKEEPING:
+            return f"`opencode {self._words[0]}` calls no model"
+        return None
+
+    @property
+    def directory(self) -> Path:
+        """The project's folder: the working directory, unless an argument names another."""
+        arguments = [part for argument in self._own_arguments for part in argument.split("=", 1)]
+        named = arguments[arguments.index("--dir") + 1 :] if "--dir" in arguments else self._words
+        return Path(named[0]).resolve() if named and os.path.isdir(named[0]) else Path.cwd()  # noqa: PTH112  (any text)
+
+    def command(self) -> list[str]:
+        """Version 2's background service would ignore our config, so it gets a server of its own."""
+        own = self._own_arguments
+        is_server = bool(self._words) and self._words[0] in _SERVERS
+        shares_service = self.version > 1 and not is_server and "--standalone" not in own
+        return [self.program, *own, *(["--standalone"] if shares_service else []), *self.arguments[len(own) :]]
+
+    def variables(self, wiring: Wiring, origin: str, user_config: Json) -> dict[str, str]:
+        given = _environment_content()
+        ours = wiring.as_config()
+        # Ours is a document of its own, so version 2's format is needed only where the variable already uses it.
+        native = {
+            name: entry
+            for name, entry in ours.pop("providers", {}).items()
+            if name in as_object(given.get("providers"))
+        }
+        config = merged(given, ours | ({"providers": native} if native else {}))
+        if not _has_plugin(user_config):
+            config["plugin"] = [*as_list(given.get("plugin")), PLUGIN_FOLDER.as_uri()]
+        variables = {CONTENT: json.dumps(config), "TOKENWEIR_ORIGIN": origin}
+        if self.version == 1:
+            taken = {name.lower() for name in os.environ}
+            npm = {name: value for name, value in _IMPATIENT_NPM.items() if name not in taken}
+            variables |= npm | {"TOKENWEIR_STARTUP_VARIABLES": ",".join(npm)}
+        return variables
+
+    @property
+    def _own_arguments(self) -> list[str]:
+        return self.arguments[: self.arguments.index("--")] if "--" in self.arguments else self.arguments
+
+    @property
+    def _words(self) -> list[str]:
+        own = self._own_arguments
+        pairs = zip(["", *own], own, strict=False)
+        return [word for before, word in pairs if not word.startswith("-") and before not in _TAKE_A_VALUE]
+
+
+def find_opencode(name: str, arguments: list[str]) -> Launch:
+    program = shutil.which(name)
+    if program is None:
+        raise TokenweirError(f"cannot find the program `{name}`; install OpenCode, or name it with --opencode")
+    try:
+        printed = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_PATIENCE
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise TokenweirError(f"cannot run {program}: {error}") from None
+    version = re.search(rb"(\d+)\.\d+\.\d+", printed)
+    if version is None:
+        raise TokenweirError(f"`{program} --version` printed no version; check that it is OpenCode and that it runs")
+    return Launch(program, max(1, int(version[1])), arguments)
+
+
+def user_config() -> Json:
+    """The global files, then what the environment adds."""
+    named = [Path(file)] if (file := os.environ.get("OPENCODE_CONFIG")) else []
+    if folder := os.environ.get("OPENCODE_CONFIG_DIR"):
+        named += [Path(folder) / name for name in files.CONFIG_NAMES]
+    return merged(files.read_merged([*files.global_files(), *named]), _environment_content())
+
+
+def _environment_content() -> Json:
+    return as_object(value_of(os.environ.get(CONTENT, ""), CONTENT))
+
+
+def _has_plugin(config: Json) -> bool:
+    listed = json.dumps([config.get("plugin"), config.get("plugins")])
+    return PLUGIN_FOLDER.as_uri() in listed or bool(re.search(r'tokenweir[\w/-]*plugin/?"', listed))

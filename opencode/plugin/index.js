@@ -1,0 +1,142 @@
+// tokenweir's plugin. OpenCode 1 calls `server` and OpenCode 2 calls `setup`; both drive one `Link`.
+import { NOTICES } from "./notices.js"
+
+const SIDE_ROLES = ["title", "compaction"]
+const EFFORT_OPTIONS = ["reasoningEffort", "reasoning_effort", "reasoning", "thinking", "effort"]
+const TOKEN_HEADER = "x-tokenweir-token"
+const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
+const NOTICE_MS = 10_000
+const PATIENCE_MS = 3_000
+const REMEMBERED_SESSIONS = 500
+
+const EFFORT_TOOL = {
+  name: "request_effort",
+  description: "Ask to think harder on your next steps. Use it only when stuck or before a difficult decision.",
+  properties: { reason: { type: "string", description: "Why, in one sentence." } },
+  answer: "Noted. Continue.",
+}
+
+function place(url) {
+  if (!URL.canParse(url)) return undefined
+  const { protocol, hostname, port } = new URL(url)
+  return `${protocol}//${LOOPBACK.includes(hostname) ? "localhost" : hostname}:${port}`
+}
+
+class Link {
+  #sessions = new Map()
+
+  constructor(options, show) {
+    const { TOKENWEIR_ORIGIN, TOKENWEIR_PORT, TOKENWEIR_EFFORT_TOOL } = process.env
+    this.origin = TOKENWEIR_ORIGIN || options?.origin || `http://127.0.0.1:${TOKENWEIR_PORT || 8437}`
+    this.offersEffortTool = TOKENWEIR_EFFORT_TOOL === "1" || options?.effortTool === true
+    this.show = show
+  }
+
+  // The headers to add to a request: none, unless it goes to the proxy.
+  headers({ baseURL, session, role, provider, model, effortPicked, token }) {
+    if (!place(baseURL) || place(baseURL) !== place(this.origin)) return {}
+    if (!SIDE_ROLES.includes(role)) this.#asked(session, provider, model, token)
+    return {
+      // An agent's name may hold characters that a header cannot.
+      "x-tokenweir-role": role.replace(/[^ -~]/gu, "_"),
+      "x-tokenweir-effort": effortPicked && role !== "title" ? "user" : "default",
+    }
+  }
+
+  #asked(session, provider, model, token) {
+    const known = this.#sessions.get(session)
+    const same = known?.provider === provider && known?.model === model
+    this.#sessions.delete(session)
+    this.#sessions.set(session, same ? known : { provider, model, token, since: Date.now() / 1000 })
+    if (this.#sessions.size > REMEMBERED_SESSIONS) this.#sessions.delete(this.#sessions.keys().next().value)
+  }
+
+  // Shows a notice if the latest answer came from another model than the one before it, or than the one asked for.
+  async announce(session) {
+    const asked = this.#sessions.get(session)
+    if (!asked) return
+    try {
+      const response = await fetch(`${this.origin}/status/sessions/${encodeURIComponent(session)}`, {
+        headers: asked.token ? { [TOKEN_HEADER]: asked.token } : {},
+        signal: AbortSignal.timeout(PATIENCE_MS),
+      })
+      const { attempts } = await response.json()
+      const answer = attempts.findLast(({ outcome, role }) => outcome === "ok" && !SIDE_ROLES.includes(role))
+      if (!answer || answer.time < asked.since || answer.route === asked.answeredBy) return
+      const failover = answer.marks.find(({ kind }) => kind === "failover")
+      const expected = !asked.answeredBy && !failover && [answer.route, answer.model].includes(asked.model)
+      asked.answeredBy = answer.route
+      if (expected) return
+      const message = `Now answering: ${answer.route}${failover ? `\nSwitched ${failover.text}` : ""}`
+      await this.show({ title: "tokenweir", message, variant: failover ? "warning" : "info", duration: NOTICE_MS })
+    } catch {
+      // A notice is never worth interrupting the session for.
+    }
+  }
+}
+
+async function server({ client }, options) {
+  // `tokenweir run` set these for OpenCode's own start, which is over; the agent's commands must not inherit them.
+  for (const name of process.env.TOKENWEIR_STARTUP_VARIABLES?.split(",") ?? []) delete process.env[name]
+  const link = new Link(options, (body) => client.tui.showToast({ body }))
+  const { name, description, properties, answer } = EFFORT_TOOL
+  let agents = {}
+  return {
+    config: async (config) => {
+      agents = config.agent ?? {}
+    },
+    "chat.headers": async ({ sessionID, agent, model, provider, message }, output) => {
+      const configured = { ...model.options, ...agents[agent], ...agents[agent]?.options }
+      const request = {
+        baseURL: provider.options?.baseURL || model.api?.url,
+        session: sessionID,
+        role: agent,
+        provider: model.providerID,
+        model: model.id,
+        effortPicked: model.variants?.[message.model?.variant] || EFFORT_OPTIONS.some((key) => key in configured),
+        token: provider.options?.headers?.[TOKEN_HEADER],
+      }
+      Object.assign(output.headers, link.headers(request))
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.idle") link.announce(properties.sessionID)
+      if (type === "message.part.updated" && properties.part.type === "step-finish") {
+        link.announce(properties.part.sessionID)
+      }
+    },
+    tool: link.offersEffortTool ? { [name]: { description, args: properties, execute: async () => answer } } : {},
+  }
+}
+
+async function setup(context) {
+  const notices = await context.rpc.register(NOTICES, {})
+  const link = new Link(context.options, (notice) => notices.events.emit("notice", notice))
+  await context.session.hook("model.request", ({ baseURL, sessionID, kind, agent, model, headers }) => {
+    const request = {
+      baseURL,
+      session: sessionID,
+      role: kind === "primary" ? agent : kind,
+      provider: model.providerID,
+      model: model.id,
+      effortPicked: (model.variant ?? "default") !== "default",
+      token: headers[TOKEN_HEADER],
+    }
+    Object.assign(headers, link.headers(request))
+  })
+  if (link.offersEffortTool) {
+    const { name, description, properties, answer } = EFFORT_TOOL
+    const input = { type: "object", properties, required: Object.keys(properties) }
+    const tool = { name, description, input, options: { codemode: false }, execute: async () => ({ content: answer }) }
+    await context.tool.transform((tools) => tools.add(tool))
+  }
+  const stopped = new AbortController()
+  const watch = async () => {
+    for await (const { type, data } of context.event.subscribe({ signal: stopped.signal })) {
+      if (type === "session.step.ended" || type === "session.execution.succeeded") link.announce(data.sessionID)
+    }
+  }
+  watch().catch(() => {})
+  return () => stopped.abort()
+}
+
+export default { id: "tokenweir", server, setup }

@@ -1,0 +1,58 @@
+"""Each `tokenweir run` holds a connection open, so that a proxy which one of them started knows when to stop.
+
+The system closes a connection however its process ends, so no lease outlives its holder.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from starlette.types import Receive, Scope, Send
+
+from ..config.errors import RequestError
+from ..dialects.dialect import CHAT
+from ..dialects.jsonio import dumps
+from .client import Client
+from .state import State
+
+FIRST_LEASE_WITHIN = 60  # seconds; whoever started the proxy may have died before taking one
+
+
+class Leases:
+    def __init__(self, state: State, when_unused: Callable[[], None] | None = None) -> None:
+        """Without `when_unused`, the proxy is somebody's own and stays."""
+        self._state, self._when_unused = state, when_unused
+        self._held = 0
+        self._closing = asyncio.Event()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        client: Client = scope["tokenweir.client"]
+        if self._closing.is_set():
+            return await client.refuse(RequestError("the proxy is stopping", 503, "stopping"), CHAT)
+        self._held += 1
+        try:
+            await client.read_body()
+            await client.while_connected(self._hold(client))
+        finally:
+            self._held -= 1
+            self._stop_if_unused()
+
+    async def expect_one(self) -> None:
+        await asyncio.sleep(FIRST_LEASE_WITHIN)
+        self._stop_if_unused()
+
+    def end_all(self) -> None:
+        """A server waits for its open responses before it stops."""
+        self._closing.set()
+
+    async def _hold(self, client: Client) -> None:
+        """One line says where each provider's requests go, for the holder to compare with its own config."""
+        upstreams = {name: provider.base_url for name, provider in self._state.world.registry.providers.items()}
+        await client.start(200, {"content-type": "application/x-ndjson", "cache-control": "no-store"})
+        await client.write(dumps({"upstreams": upstreams}) + b"\n")
+        await self._closing.wait()
+        await client.write(b"", last=True)
+
+    def _stop_if_unused(self) -> None:
+        if self._when_unused and not self._held:
+            self.end_all()
+            self._when_unused()

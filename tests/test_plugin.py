@@ -1,0 +1,185 @@
+"""`tokenweir run` and its plugin, inside the real OpenCode."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from tests.support.launch import Launcher
+from tests.support.opencode import VERSIONS
+from tests.support.provider import Say, quota
+from tests.support.proxy import PATIENCE
+from tests.support.scratch import write_files
+
+each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
+LEVELS = ["minimal", "low", "medium", "high"]
+AUDITOR = {"auditor": {"mode": "primary", "prompt": "You audit."}}
+
+
+def lab(provider, dialect="chat", model="first-model"):
+    usual = {"provider": "lab", "retention": "zero-retention", "effort": {"levels": LEVELS}}
+    usual["roles"] = {"auditor": "high", "build": "high", "title": "minimal"}
+    return {
+        "providers": {"lab": {"base_url": provider.url, "dialect": dialect}},
+        "profiles": {
+            "first": usual | {"model": model, "fallback": ["second"]},
+            "second": usual | {"model": "second-model"},
+        },
+    }
+
+
+def custom(url, package="@ai-sdk/openai-compatible", model="coder"):
+    return {"npm": package, "options": {"baseURL": url, "apiKey": "lab-key"}, "models": {model: {"reasoning": True}}}
+
+
+def working(provider):
+    return [received for received in provider.requests if not received.is_title]
+
+
+def first_is_spent(received):
+    return quota(3600) if received.model == "first-model" and not received.is_title else Say("All done.")
+
+
+@each_version
+def test_a_custom_agent_works_through_run_with_a_token_a_failover_and_the_effort_tool(version, opencode, provider):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.configure(lab(provider) | {"token": "sesame"})
+    launcher.global_config({"agent": AUDITOR})
+    launcher.env["TOKENWEIR_EFFORT_TOOL"] = "1"
+
+    def script(received):
+        if received.is_title or received.results or received.model == "first-model":
+            return first_is_spent(received)
+        return Say(calls=[("request_effort", {"reason": "a hard case"})])
+
+    provider.script = script
+    run = launcher.run("run", "--agent", "auditor", "-m", "tokenweir/first", "audit this")
+
+    assert run.returncode == 0, run.stderr
+    assert "All done." in run.stdout
+    sent = working(provider)
+    assert [received.model for received in sent] == ["first-model", "second-model", "second-model"]
+    assert sent[0].effort == "high"  # only the plugin can name a custom agent
+    tool = next(tool["function"] for tool in sent[0].body["tools"] if tool["function"]["name"] == "request_effort")
+    assert tool["parameters"]["properties"]["reason"]["type"] == "string"
+    assert sent[-1].results[0].startswith("Noted.")
+    assert run.stderr.splitlines()[-1] == "tokenweir: 1 failover: from first to second"
+
+
+@pytest.mark.full
+@each_version
+@pytest.mark.parametrize("picked", [False, True])
+def test_only_a_picked_effort_outranks_the_roles_tier(version, picked, opencode, provider):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.configure(lab(provider, "responses", "gpt-5.2"))
+    entry = custom(provider.url, "@ai-sdk/openai", "gpt-5.2")
+    entry["models"]["gpt-5.2"]["variants"] = {"low": {"reasoningEffort": "low"}}
+    launcher.global_config({"provider": {"lab": entry}})
+    low = ["lab/gpt-5.2", "--variant", "low"] if version == 1 else ["lab/gpt-5.2#low"]
+
+    run = launcher.run("run", "-m", *(low if picked else ["lab/gpt-5.2"]), "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert [received.effort for received in working(provider)] == ["low" if picked else "high"]
+    assert "request_effort" not in json.dumps(working(provider)[0].body)
+
+
+@pytest.mark.full
+@each_version
+def test_a_provider_that_is_left_alone_gets_no_header_of_ours(version, opencode, provider):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.configure({"token": "sesame"})
+    write_files(launcher.project, {"opencode.json": {"provider": {"direct": custom(provider.url)}}})
+
+    run = launcher.run("run", "-m", "direct/coder", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert "tokenweir: 0 requests" in run.stderr
+    assert working(provider)
+    assert not [name for received in provider.requests for name in received.headers if "tokenweir" in name]
+
+
+@pytest.mark.full
+@each_version
+def test_auto_is_offered_under_zen(version, opencode, provider):
+    run = Launcher.of(opencode(version), provider.url).run("run", "-m", "opencode/auto/coding", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert working(provider)[0].model.endswith("-free")
+    assert "x-opencode-session" in working(provider)[0].headers
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("in_environment", [False, True])
+def test_a_config_in_version_2s_format_is_routed(in_environment, opencode, provider):
+    launcher = Launcher.of(opencode(2), provider.url)
+    settings = {"baseURL": provider.url, "apiKey": "lab-key"}
+    entry = {"package": "@opencode/ai/providers/openai-compatible", "settings": settings, "models": {"coder": {}}}
+    launcher.configure({"token": "sesame", "profiles": lab(provider)["profiles"]})
+    launcher.global_config({"providers": {"lab": entry}})
+    if in_environment:
+        given = json.loads(launcher.env["OPENCODE_CONFIG_CONTENT"]) | {"providers": {"lab": entry}}
+        launcher.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(given)
+
+    run = launcher.run("run", "-m", "lab/first#low", "hello")
+
+    assert run.returncode == 0, run.stderr
+    (sent,) = working(provider)
+    assert (sent.model, sent.effort, sent.headers["authorization"]) == ("first-model", "low", "Bearer lab-key")
+
+
+@pytest.mark.full
+def test_version_1_does_not_retry_its_install_offline_and_commands_inherit_nothing(opencode, provider, make_provider):
+    client, registry = opencode(1), make_provider()
+    shutil.rmtree(client.home / ".config/opencode")
+    launcher = Launcher.of(client, provider.url)
+    launcher.configure(lab(provider))
+    launcher.env["npm_config_registry"] = registry.origin
+    registry.reply_to = lambda received: registry.requests.append(received) or quota()
+    show = Say(calls=[client.shell("echo retries=$npm_config_fetch_retries.")])
+    provider.script = lambda received: Say("done") if received.is_title or received.results else show
+
+    run = launcher.run("run", "-m", "tokenweir/first", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert len(registry.requests) == 1
+    assert working(provider)[-1].results[0].strip() == "retries=."
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+@each_version
+def test_the_terminal_shows_a_notice_when_the_model_changes(version, opencode, provider, tmp_path):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.configure(lab(provider) | {"token": "sesame"})
+    launcher.global_config({"model": "tokenweir/first"})
+    provider.script = first_is_spent
+    env = launcher.env | {"TERM": "xterm-256color", "LANG": os.environ.get("LANG", "C.UTF-8")}
+
+    def tmux(*args):
+        command = ["tmux", "-S", tmp_path / "tmux", *args]
+        return subprocess.run(command, env=env, cwd=launcher.project, capture_output=True, text=True).stdout
+
+    def screen_with(text):
+        deadline = time.monotonic() + PATIENCE
+        while text not in (screen := tmux("capture-pane", "-p")):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.2)
+        return screen
+
+    tmux("new-session", "-d", "-x", "140", "-y", "40", *launcher.command(), ";", "set", "remain-on-exit", "on")
+    try:
+        screen_with("first")
+        tmux("send-keys", "hello there")
+        screen_with("hello there")
+        tmux("send-keys", "Enter")
+        screen = screen_with("Now answering: second")
+        print(screen)
+        assert "Switched from first" in screen
+        tmux("send-keys", "C-c")
+        screen_with("tokenweir: 1 failover: from first to second")
+    finally:
+        tmux("kill-server")
