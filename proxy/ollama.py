@@ -4,7 +4,7 @@ import asyncio
 
 from ..dialects.jsonio import as_count, dig, dumps, objects, parsed
 from ..profiles.route import Route
-from ..routing.failures import AttemptError
+from ..routing.failures import AttemptError, unfit
 from .state import State
 
 SMALLEST_DEFAULT = 4096
@@ -33,8 +33,10 @@ async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> in
             (as_count(m.get("context_length")) for m in running if m.get("name", m.get("model")) in names), None
         )
 
+    is_ollama = False
     try:
         if (window := await loaded_window()) is None:
+            is_ollama = True
             # With no prompt this only loads the model, as the request itself is about to.
             await state.upstream.fetch(
                 f"{server}/api/generate", headers, dumps({"model": route.model, "stream": False})
@@ -43,5 +45,7 @@ async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> in
     except AttemptError as error:
         if error.failure.kind == "network":
             raise
+        if is_ollama and error.failure.status == 404:
+            raise unfit("the model is not pulled on its server; run `ollama pull`") from None
         return None
     return window or None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ..config.errors import RequestError
+from ..opencode.retries import final_pattern, final_text
 from ..profiles.route import Route
 from ..store.records import Cooldown
 from .chain import Chain
@@ -75,7 +76,7 @@ def overflow_error(misses: list[Miss], can_compact: bool) -> RequestError:
         return RequestError(f"{message} {said}".strip(), 400, "context_length_exceeded")
     advice = "Start a new session, or pick a model with a larger window."
     return RequestError(
-        f"tokenweir: compacting cannot make this conversation fit {routes}. {advice}", 400, "does_not_fit"
+        f"tokenweir: compacting cannot make this conversation fit {final_text(routes)}. {advice}", 400, "does_not_fit"
     )
 
 
@@ -93,10 +94,9 @@ def no_route_error(misses: list[Miss], chain: Chain, from_opencode: bool, now: f
     held = [skip.route for skip in chain.skips if skip.by_privacy and skip.route][:_NAMED_AT_MOST]
     if held:
         lines.append("Held back by privacy.minimum: " + ", ".join(f"{r.id} ({r.retention})" for r in held) + ".")
-        lines.append(
-            f"To allow them, add to tokenweir.yml: privacy: {{allow: [{', '.join(f'{r.id!r}' for r in held)}]}}"
-        )
-    message = "\n".join(lines)
+        allowed = [final_pattern(route.id) if from_opencode else route.id for route in held]
+        lines.append(f"To allow them, add to tokenweir.yml: privacy: {{allow: {allowed!r}}}")
+    message = final_text("\n".join(lines)) if from_opencode else "\n".join(lines)
     if any(CLASSES[miss.kind].passing and not miss.back_at for miss in misses):
         return RequestError(message, 503, "no_route")
     retry_after = {"retry-after": str(max(1, math.ceil(wait)))} if first else {}

@@ -1,6 +1,7 @@
 # What an error means. The first rule that matches applies: `status` lists HTTP statuses, and `text` is a
 # regular expression over the lower-cased body. An error that matches none is the caller's own bad request.
 # Collected in 2026-10 from the sources named.
+- {class: bad_request, status: [422], text: '"input":', source: "validation errors quote the prompt, which may hold any of the words below"}
 - {class: quota, text: "freeusagelimiterror", source: "Zen gateway, ipRateLimiter"}
 - {class: quota, scope: account, text: "(go|black)usagelimiterror", source: Zen gateway}
 - {class: quota, scope: account, text: "free-models-per-day", source: openrouter.ai/docs/api_reference/limits}

@@ -1,0 +1,328 @@
+"""Failing over before the first output, ending honestly after it, and who may be asked with which key."""
+
+import contextlib
+import json
+import re
+import socket
+import sqlite3
+
+import pytest
+
+from tests.support import wire
+from tests.support.faults import FREE, Fleets, lasting_faults, passing_faults, stream_of
+from tests.support.fleets import answered_by, chain_of, models_asked, route_in
+from tests.support.provider import Fail, Hang, Raw, Say, quota
+from tests.support.proxy import PATIENCE
+from tests.support.replies import events_of
+from tests.support.requests import DIALECTS, IMAGE, Step, User, parse_reply, request, source
+from tests.support.scratch import write_files
+
+HELLO = [User("hello")]
+UNDER_WAY = [*HELLO, Step("Hello."), User("Go on.")]
+OPENCODE = {"user-agent": "opencode/1.19.5", "x-opencode-session": "ses_1"}
+OPENCODES_RETRIES = 85  # seconds, from the first to the last
+REFUSAL = b'{"error": {"message": "tools[0] is malformed",  "type": "invalid_request_error"}, "trace": 7}'
+
+
+def ask(proxy, model="a", dialect="chat", steps=HELLO, session=None, provider=None, headers=None, **fields):
+    body = request(dialect, steps, model=model, **fields)
+    return proxy.post(body, dialect, provider, f"ses_{session or model}", headers)
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"}
+
+
+def message_of(response):
+    return response.json()["error"]["message"]
+
+
+@pytest.fixture
+def spare(make_provider):
+    return make_provider()
+
+
+@pytest.fixture
+def fleets(spare):
+    fleets = Fleets()
+    fleets.add("spare", spare)
+    return fleets
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_no_fault_before_the_first_output_reaches_the_client(start_proxy, provider, fleets, dialect):
+    faults = passing_faults(dialect) | lasting_faults(dialect)
+    cases = {f"{name}-{stream}".lower(): (fault, stream) for name, fault in faults.items() for stream in (True, False)}
+    for name in cases:
+        fleets.add(name, provider, fallback=["spare"])
+    proxy = start_proxy(fleets.config)
+    provider.script = lambda received: cases[received.model][0]
+    for name, (_, stream) in cases.items():
+        for session in ("first", "second"):
+            response = ask(proxy, name, dialect, session=name + session, stream=stream)
+            reply = parse_reply(dialect, response)
+            assert (answered_by(response), reply.text, reply.finished, reply.error) == ("spare", "ok", True, None), name
+    assert models_asked(provider) == list(cases)
+    status = proxy.status()
+    for kind, name in {"no_credit": "no-credit-event", "withdrawn": "withdrawn", "rate_limit": "listed-429"}.items():
+        assert route_in(status, f"{name}-true")["failure"] == kind
+
+
+def test_a_bad_request_is_relayed_as_it_came_and_harms_no_route(start_proxy, provider, spare):
+    proxy = start_proxy(chain_of(provider, spare))
+    for dialect in DIALECTS:
+        for status, steps in ((400, HELLO), (422, UNDER_WAY)):
+            provider.queue(Fail(status, REFUSAL, {"x-request-id": "r1"}))
+            response = ask(proxy, "a", dialect, steps)
+            assert (response.status_code, response.content, response.headers["x-request-id"]) == (status, REFUSAL, "r1")
+    assert route_in(proxy.status(), "a")["healthy"]
+    assert spare.requests == []
+
+
+def test_a_fallback_that_refuses_the_request_does_not_hide_the_next_one(start_proxy, provider, make_provider):
+    picky, third, fourth = make_provider(), make_provider(), make_provider()
+    proxy = start_proxy(chain_of(provider, picky, third, fourth))
+    provider.queue(quota())
+    picky.script = lambda received: Fail(400, REFUSAL)
+    assert answered_by(ask(proxy, steps=UNDER_WAY, session="old")) == "c"
+    assert answered_by(ask(proxy, session="new")) == "c"
+    third.script = picky.script
+    assert ask(proxy, session="wrong").content == REFUSAL
+    assert fourth.requests == []
+
+
+def test_one_clients_bad_key_or_abort_costs_other_clients_nothing(start_proxy, provider, spare):
+    proxy = start_proxy(chain_of(provider, spare))
+    provider.script = lambda r: Say("ok") if r.headers["authorization"] == "Bearer good" else Fail(401, "Wrong key")
+    assert answered_by(ask(proxy, session="bad", headers=bearer("bad"))) == "b"
+    assert answered_by(ask(proxy, session="good", headers=bearer("good"))) == "a"
+    provider.queue(Say("Partly", then="stall"))
+    body = request("chat", HELLO, model="a")
+    with proxy.client.stream("POST", "/v1/chat/completions", json=body, headers=bearer("good")) as response:
+        next(response.iter_raw())
+    assert provider.requests[-1].disconnected.wait(PATIENCE)
+    assert answered_by(ask(proxy, session="later", headers=bearer("good"))) == "a"
+    assert "authorization" not in spare.requests[0].headers
+
+
+def test_a_route_with_no_alternative_is_not_locked_out(start_proxy, provider):
+    proxy = start_proxy(chain_of(provider))
+    for name, fault in passing_faults("chat").items():
+        provider.queue(fault)
+        assert ask(proxy).status_code in (429, 502, 503), name
+        assert answered_by(ask(proxy)) == "a", name
+    for fault in map(lasting_faults("chat").get, ("client-refused", "bad-key", "no-credit", "withdrawn")):
+        provider.queue(fault)
+        response = ask(proxy)
+        assert (response.status_code, response.json()) == (fault.status, fault.body)
+        assert answered_by(ask(proxy)) == "a"
+    nested = {"type": "insufficient_quota", "code": "insufficient_quota", "message": "Check your plan."}
+    provider.queue(Raw([*stream_of("responses").opening, wire.named_event("error", error=nested)]))
+    response = ask(proxy, dialect="responses")
+    assert (response.status_code, response.json()["error"]) == (400, nested)
+
+
+def test_each_time_limit_can_be_changed_and_some_calls_have_none(start_proxy, provider, fleets):
+    fleets.config["timeouts"] = {"connect": 0.2, "first_output": 0.2, "stall": 0.2}
+    slow = Say("ok", delay=0.5)
+    cases = {  # the provider's own limits, the profile, its reply, whether the client streams, and who answers
+        "no-headers": ({"first_output": 600}, {"cost": FREE}, Hang(), True, "spare"),
+        "silent": ({"first_output": 600}, {"cost": FREE}, Say(then="stall"), True, "spare"),
+        "no-output": ({"stall": 600}, {"cost": FREE}, Say(then="stall"), True, "spare"),
+        "whole": ({}, {"cost": FREE}, slow, False, "whole"),
+        "local": ({}, {"retention": "local"}, slow, True, "local"),
+        "local-limited": ({"first_output": 0.2}, {"retention": "local"}, Hang(), True, "spare"),
+    }
+    fleets.config["providers"]["spare"]["timeouts"] = {"connect": 600, "stall": 600}
+    for name, (limits, profile, *_) in cases.items():
+        fleets.add(name, provider, {"timeouts": {"connect": 600} | limits}, fallback=["spare"], **profile)
+    provider.script = lambda received: cases[received.model][2]
+    with socket.create_server(("127.0.0.1", 0)) as mute:  # never completes a TLS handshake
+        fleets.add("mute", provider, {"base_url": f"https://127.0.0.1:{mute.getsockname()[1]}/v1"}, fallback=["spare"])
+        proxy = start_proxy(fleets.config)
+        assert answered_by(ask(proxy, "mute")) == "spare"
+    assert route_in(proxy.status(), "mute")["failure"] == "network"
+    for name, (*_, stream, expected) in cases.items():
+        assert answered_by(ask(proxy, name, stream=stream)) == expected, name
+        assert route_in(proxy.status(), name)["failure"] == ("stall" if expected == "spare" else None)
+        assert expected == name or provider.requests[-1].disconnected.wait(PATIENCE)
+
+
+@pytest.mark.xfail(strict=True, reason="`off` is lost when the layers of settings are merged")
+def test_time_limits_can_be_turned_off(start_proxy, provider):
+    limits = ("connect", "first_output", "stall")
+    route = {"host": {"timeouts": dict.fromkeys(limits, "off")}, "cost": FREE}
+    proxy = start_proxy(chain_of(provider, each=[route], timeouts=dict.fromkeys(limits, 0.05)))
+    provider.queue(Say("ok", delay=0.2, gap=0.1))
+    assert parse_reply("chat", ask(proxy)).finished
+
+
+@pytest.mark.parametrize("served_in", DIALECTS)
+def test_a_fault_after_output_ends_in_an_error_and_the_retry_goes_on(start_proxy, provider, spare, fleets, served_in):
+    cases = {f"{then}-{dialect}": (then, dialect) for then in ("cut", "end", "error", "stall") for dialect in DIALECTS}
+    for name, (then, _) in cases.items():
+        limits = {"stall": 0.2} if then == "stall" else {}
+        fleets.add(name, provider, {"dialect": served_in, "timeouts": limits}, fallback=["spare"])
+    proxy = start_proxy(fleets.config)
+    provider.script = lambda received: Say("Half an answer", then=cases[received.model][0], gap=0.005)
+    for done, (name, (then, dialect)) in enumerate(cases.items()):
+        response = ask(proxy, name, dialect)
+        reply = parse_reply(dialect, response)
+        assert (answered_by(response), reply.text, reply.finished) == (name, "Half an answer", False)
+        assert reply.error.startswith("Service unavailable"), name
+        assert (wire.ERROR_MESSAGE in reply.error) == (then == "error")
+        assert b"[DONE]" not in response.content
+        assert len(spare.requests) == done
+        status = proxy.status()
+        assert route_in(status, name)["until"] - status["time"] > OPENCODES_RETRIES
+        assert answered_by(ask(proxy, name, dialect)) == "spare"
+
+
+def test_split_characters_usage_and_nested_errors_arrive_as_they_were_sent(start_proxy, provider):
+    proxy = start_proxy(chain_of(provider, each=[{"host": {"dialect": "responses"}}]))
+    stream = stream_of("responses", "naïve 日本語 🙂")
+    whole = b"".join([*stream.opening, *stream.output, *stream.ending])
+    provider.script = lambda received: Raw([whole[at : at + 1] for at in range(len(whole))])
+    assert ask(proxy, dialect="responses").content == whole
+    translated = ask(proxy)
+    assert parse_reply("chat", translated).text == "naïve 日本語 🙂"
+    assert [event["usage"]["prompt_tokens"] for event in events_of(translated.content) if event.get("usage")] == [9]
+    nested = {"type": "server_error", "code": "E17", "message": "The shard is gone."}
+    provider.queue(Raw([*stream.opening, *stream.output, wire.named_event("error", error=nested)]))
+    last = list(events_of(ask(proxy, dialect="responses").content))[-1]
+    assert "The shard is gone." in last["error"]["message"]
+    assert last["upstream"]["error"] == nested
+
+
+def test_a_route_that_cannot_take_the_request_is_skipped_and_the_reason_kept(start_proxy, provider, spare, fleets):
+    unfit = {
+        "no-tools": ({"supports": {"tool_call": False}}, "it cannot call tools"),
+        "no-images": ({"supports": {"attachment": False}}, "it cannot read images"),
+        "capped": ({"limits": {"tokens_per_minute": 500}}, "per-minute token cap"),
+        "small": ({"limits": {"context": 500}}, "too long for its window"),
+    }
+    for name, (profile, _) in unfit.items():
+        fleets.add(name, provider, **profile)
+    fleets.add("learned", provider)
+    fleets.add("a", provider, fallback=[*unfit, "learned", "spare"])
+    proxy = start_proxy(fleets.config)
+    too_large = {"message": "on tokens per minute (TPM): Limit 800, Requested 38000", "code": "rate_limit_exceeded"}
+    provider.queue(quota(), Fail(413, {"error": too_large}))
+    steps = [User(source(1), images=[IMAGE])]
+    for session in ("first", "second"):
+        assert answered_by(ask(proxy, steps=steps, session=session)) == "spare"
+    assert models_asked(provider) == ["a", "learned"]
+    for name, (_, reason) in unfit.items():
+        assert route_in(proxy.status(), name)["healthy"]
+        assert re.search(f"{name}.*{reason}", proxy.log()), name
+    assert answered_by(ask(proxy, session="plain", tools=False)) == "no-tools"
+    # OpenCode would take a 413 for an overflow, and compact in vain.
+    provider.queue(Fail(413, {"error": too_large}))
+    response = ask(proxy, "learned", steps=steps)
+    assert response.status_code == 400
+    assert "per-minute token cap" in message_of(response)
+
+
+def test_ollama_gets_no_prompt_longer_than_the_window_it_loaded(start_proxy, provider, spare, fleets):
+    for name in ("roomy", "tight", "alone", "unpulled"):
+        fallback = ["spare"] if name == "tight" else []
+        fleets.add(name, provider, {"like": "ollama"}, limits={"context": 131072}, fallback=fallback)
+    windows = {"roomy:latest": 32768, "tight": 2048, "alone": 2048}
+    provider.pages["/api/ps"] = {"models": [{"name": name, "context_length": n} for name, n in windows.items()]}
+    proxy = start_proxy(fleets.config)
+    long = [User(source(1, lines=200))]
+    assert answered_by(ask(proxy, "roomy", steps=long)) == "roomy"
+    assert answered_by(ask(proxy, "tight", steps=long)) == "spare"
+    assert ask(proxy, "alone", steps=long).json()["error"]["code"] == "context_length_exceeded"
+    assert "OLLAMA_CONTEXT_LENGTH" in message_of(ask(proxy, "alone", system=source(2, lines=200)))
+    assert answered_by(ask(proxy, "alone")) == "alone"
+    assert "not pulled" in message_of(ask(proxy, "unpulled", steps=long))
+    assert [received.body["model"] for received in provider.requests if received.path == "/api/generate"] == [
+        "unpulled"
+    ]
+    assert models_asked(provider) == ["roomy", "alone"]
+
+
+def test_a_hop_uses_the_usual_variable_or_a_stored_api_key_and_never_an_oauth_token(start_proxy, provider, spare):
+    hops = ("anthropic", "openai", "groq", "deepseek", "mistral")
+    config = chain_of(provider, each=[{"fallback": [f"on-{name}" for name in hops]}])
+    for name in hops:
+        config["providers"][name] = {"base_url": spare.url}
+        config["profiles"][f"on-{name}"] = {"provider": name, "model": name, "retention": "zero-retention"}
+    proxy = start_proxy(config, env={"GROQ_API_KEY": "from-variable"})
+    folder, oauth = proxy.home / ".local/share/opencode", {"type": "oauth", "access": "token", "key": "token"}
+    stored = {"type": "api", "key": "from-file"}
+    write_files(folder, {"auth.json": {"anthropic": oauth, "groq": stored, "deepseek": stored}})
+    with contextlib.closing(sqlite3.connect(folder / "opencode.db")) as database, database:
+        database.execute("CREATE TABLE credential (integration_id, value, time_updated)")
+        for name, login in {"openai": oauth, "mistral": {"type": "key", "key": "from-database"}}.items():
+            database.execute("INSERT INTO credential VALUES (?, ?, 1)", (name, json.dumps(login)))
+    before = {file.name: file.read_bytes() for file in folder.iterdir()}
+    proxy.restart()
+    provider.script = spare.script = lambda received: quota()
+    message = message_of(ask(proxy, headers=bearer("the-clients")))
+    assert {received.model: received.headers["authorization"] for received in spare.requests} == {
+        "groq": "Bearer from-variable",
+        "deepseek": "Bearer from-file",
+        "mistral": "Bearer from-database",
+    }
+    assert "on-anthropic: no key: set ANTHROPIC_API_KEY" in message
+    assert "on-openai: no key: set OPENAI_API_KEY" in message
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("minimum", "told"),
+    [("zero-retention", {"data_collection": "deny", "zdr": True}), ("retained", {"data_collection": "deny"})],
+)
+def test_openrouter_is_told_to_enforce_the_floor_on_a_hop(start_proxy, provider, spare, minimum, told):
+    config = chain_of(provider, each=[{"fallback": ["openrouter/lab/model"]}], privacy={"minimum": minimum})
+    config["providers"]["openrouter"] = {"base_url": spare.url}
+    proxy = start_proxy(config, env={"OPENROUTER_API_KEY": "k"})
+    provider.queue(quota())
+    body = request("chat", HELLO, model="a") | {"provider": {"data_collection": "allow"}}
+    assert answered_by(proxy.post(body)) == "openrouter/lab/model"
+    assert spare.requests[0].body["provider"] == told
+
+
+def test_roles_go_to_their_tiers_and_a_model_tries_its_hosts_in_order(start_proxy, make_provider):
+    nas, laptop, studio = make_provider(), make_provider(), make_provider()
+    hosts = ["laptop", {"provider": "lmstudio", "model": "vendor/30b"}]
+    config = {
+        "default_provider": "nas",
+        "providers": {
+            name: {"base_url": p.url} for name, p in {"nas": nas, "laptop": laptop, "lmstudio": studio}.items()
+        },
+        "profiles": {
+            size: {"provider": "nas", "model": size, "retention": "local", "hosts": hosts if size == "30b" else []}
+            for size in ("3b", "7b", "30b")
+        },
+        "tiers": {"small": "3b"},
+        "roles": {"title": "small", "review": "7b"},
+    }
+    proxy = start_proxy(config)
+    for role, expected in {"title": "3b", "review": "7b", "build": "30b"}.items():
+        assert answered_by(ask(proxy, "30b", headers={"x-tokenweir-role": role})) == expected
+    nas.close()
+    assert answered_by(ask(proxy, "30b")) == "30b@laptop"
+    laptop.close()
+    assert answered_by(ask(proxy, "30b")) == "30b@lmstudio"
+    assert answered_by(ask(proxy, "30b", headers={"x-tokenweir-role": "title"})) == "30b@lmstudio"
+    assert models_asked(studio) == ["vendor/30b"] * 2
+
+
+def test_the_all_spent_message_holds_nothing_that_opencode_retries_and_its_advice_works(start_proxy, provider):
+    fleets = Fleets()
+    fleets.add("small-2503", provider, fallback=["big-50429", "rate-limited-5000"])
+    fleets.add("big-50429", provider)
+    fleets.add("rate-limited-5000", provider, retention="may-train")
+    proxy = start_proxy(fleets.config)
+    provider.queue(quota(7200), quota(3600))
+    response = ask(proxy, "small-2503", headers=OPENCODE)
+    assert response.status_code == 400
+    assert not re.search("429|50[0234]|524|rate.limit", response.text)
+    assert "First to return: big-50429" in message_of(response).replace("\N{WORD JOINER}", "")
+    allowed = re.findall("'(.+?)'", message_of(response).rpartition("tokenweir.yml: ")[2])
+    proxy.write_config(fleets.config | {"privacy": {"allow": allowed}})
+    proxy.restart()
+    assert answered_by(ask(proxy, "small-2503", headers=OPENCODE)) == "rate-limited-5000"

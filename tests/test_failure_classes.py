@@ -1,0 +1,234 @@
+"""What each provider's real errors mean, and how long a route rests after them."""
+
+import pytest
+
+from tests.support.wire import encode
+from tokenweir.config.loading import Sources
+from tokenweir.profiles.shipped import data
+from tokenweir.proxy.world import load_world
+from tokenweir.routing.failures import Failure, classify
+from tokenweir.routing.health import Health
+
+HOUR, DAY = 3600, 86400
+NOW = 20_800 * DAY + 18 * HOUR  # Sunday 13 December 2026, 18:00 UTC
+TO_MIDNIGHT = 6 * HOUR
+
+
+def typed(kind, message="Mensaje traducido."):
+    """The shape of Zen and of Anthropic."""
+    return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def error(message, **fields):
+    return {"error": {"message": message, **fields}}
+
+
+def google(message, *details):
+    return [
+        error(f"You exceeded your current quota. {message}", code=429, status="RESOURCE_EXHAUSTED", details=details)
+    ]
+
+
+def after(seconds):
+    return {"retry-after": str(seconds)}
+
+
+RESET = {"headers": {"X-RateLimit-Reset": str((NOW + 40) * 1000)}}
+ECHO = "if (e.type === 'FreeUsageLimitError' || 'FreeTierError' || 'insufficient_quota') retry()"
+
+# name: status, body, headers, and then class, scope, wait
+# fmt: off
+ERRORS = {
+    "zen free limit": (429, typed("FreeUsageLimitError"), after(500), "quota", "model", 500),
+    "zen free limit, no wait": (429, typed("FreeUsageLimitError"), {}, "quota", "model", TO_MIDNIGHT),
+    "zen per minute": (429, typed("RateLimitError"), after(60), "rate_limit", "model", 60),
+    "zen go limit": (429, typed("GoUsageLimitError"), after(9 * DAY), "quota", "account", 9 * DAY),
+    "zen black limit": (429, typed("BlackUsageLimitError"), after(HOUR), "quota", "account", HOUR),
+    "zen unknown model": (401, typed("ModelError"), {}, "withdrawn", "model", None),
+    "zen promotion over": (401, error("Free promotion has ended for it."), {}, "withdrawn", "model", None),
+    "zen unsupported model": (401, error("Model old-free is not supported"), {}, "withdrawn", "model", None),
+    "zen no balance": (401, typed("CreditsError"), {}, "no_credit", "account", None),
+    "zen monthly cap": (401, typed("MonthlyLimitError"), {}, "no_credit", "account", None),
+    "zen member cap": (401, typed("UserLimitError"), {}, "no_credit", "account", None),
+    "zen bad key": (401, typed("AuthError"), {}, "bad_key", "account", None),
+    "zen region": (403, typed("RegionError"), {}, "withdrawn", "model", None),
+    "zen other client": (403, typed("FreeTierError"), {}, "client_refused", "account", None),
+    "zen no session": (400, typed("MissingSessionID"), {}, "client_refused", "account", None),
+    "zen old client": (426, typed("UpgradeRequired"), {}, "client_refused", "account", None),
+    "zen unavailable": (400, error("Model is unavailable"), {}, "withdrawn", "model", None),
+    "zen unexpected": (500, typed("error"), {}, "overload", "model", None),
+    "zen relayed 429": (429, error("Error from provider: slow down"), {}, "rate_limit", "model", None),
+    "openrouter daily": (429, error("Rate limit exceeded: free-models-per-day"), {}, "quota", "account", TO_MIDNIGHT),
+    "openrouter minute": (429, error("free-models-per-min", metadata=RESET), {}, "rate_limit", "model", 40),
+    "openrouter upstream": (429, error("Failed", metadata={"provider_code": 429}), {}, "rate_limit", "model", None),
+    "openrouter credit": (402, error("Insufficient credits", code=402), {}, "no_credit", "account", None),
+    "openrouter policy": (404, error("No endpoints found matching your data policy"), {}, "withdrawn", "model", None),
+    "openrouter in stream": (200, error("Provider returned error", code=429), {}, "rate_limit", "model", None),
+    "groq minute": (429, error("tokens per minute. Please try again in 1m2.5s."), {}, "rate_limit", "model", 62.5),
+    "groq day": (429, error("on tokens per day (TPD): Limit 200000"), after(430), "quota", "model", 430),
+    "groq too large": (413, error("Limit 8000", code="rate_limit_exceeded"), {}, "too_large_for_rate", None, None),
+    "groq in stream": (200, {"x_groq": {"error": "over_capacity"}}, {}, "overload", "model", None),
+    "cerebras flat": (429, {"message": "Requests per minute limit exceeded"}, after(9), "rate_limit", "model", 9),
+    "cerebras field": (400, {"message": "unsupported", "code": "wrong_api_format"}, {}, "bad_request", None, None),
+    "google minute": (429, google("limit: 15", {"retryDelay": "34s"}), {}, "rate_limit", "model", 34),
+    "google day": (429, google("retry in 3s", {"quotaId": "RequestsPerDay"}), {}, "quota", "model", TO_MIDNIGHT),
+    "google no allowance": (429, google("limit: 0. Please retry in 3s"), {}, "quota", "model", TO_MIDNIGHT),
+    "google bad key": (400, [error("API key not valid.")], {}, "bad_key", "account", None),
+    "zai balance": (429, error("余额不足", code="1113"), {}, "no_credit", "account", None),
+    "zai rate": (429, error("busy", code="1302"), {}, "rate_limit", "model", None),
+    "zai overload": (429, error("busy", code="1305"), {}, "overload", "model", None),
+    "zai weekly": (429, error("cap", code="1310"), {}, "quota", "account", TO_MIDNIGHT),
+    "moonshot balance": (429, error("stopped", type="exceeded_current_quota_error"), {}, "no_credit", "account", None),
+    "openai balance": (429, error("Check your plan", code="insufficient_quota"), {}, "no_credit", "account", None),
+    "openai balance in stream": (200, typed("insufficient_quota"), {}, "no_credit", "account", None),
+    "anthropic rate": (429, typed("rate_limit_error"), {"retry-after-ms": "1500"}, "rate_limit", "model", 1.5),
+    "anthropic overload": (529, typed("overloaded_error"), {}, "overload", "model", None),
+    "anthropic overload in stream": (200, typed("overloaded_error"), {}, "overload", "model", None),
+    "anthropic billing": (400, typed("billing_error"), {}, "no_credit", "account", None),
+    "ollama missing model": (404, {"error": "model 'x' not found"}, {}, "withdrawn", "model", None),
+    "a date to retry": (429, b"", after("Sun, 13 Dec 2026 18:00:30 GMT"), "rate_limit", "model", 30),
+    "nonsense to retry": (429, b"", after("-inf"), "rate_limit", "model", None),
+    "years to retry": (429, b"", after(10**9), "rate_limit", "model", 35 * DAY),
+    "a gateway's page": (502, b"<html>Bad gateway \xff</html>", {}, "overload", "model", None),
+    "no body": (503, b"", {}, "overload", "model", None),
+    "a redirect": (302, b"", {}, "network", "account", None),
+    "an unknown field": (400, error("Parameter x is not supported by this model"), {}, "bad_request", None, None),
+    "a refusal that quotes the prompt": (422, {"detail": [{"input": ECHO}]}, {}, "bad_request", None, None),
+}
+# fmt: on
+OVERFLOWS = [
+    (400, typed("invalid_request_error", "prompt is too long: 215000 tokens > 200000 maximum")),
+    (413, typed("request_too_large")),
+    (400, error("Too long", code="context_length_exceeded")),
+    (200, error("Your input exceeds the context window of this model.")),
+    (400, error("This endpoint's maximum context length is 65536 tokens.")),
+    (400, [error("The input token count (1196265) exceeds the maximum number of tokens allowed")]),
+    (400, error("Please reduce the length of the messages or completion.")),
+    (413, b""),
+    (400, {"message": "Prompt contains 40000 tokens, too large for model with 32768"}),
+    (400, error("Your request exceeded model token limit: 262144")),
+    (400, error("invalid params, context window exceeds limit")),
+    (400, error("too big", type="exceed_context_size_error", n_ctx=4096)),
+    (400, {"error": "The number of tokens to keep is greater than the context length"}),
+    (400, error("the prompt is longer than the context length")),
+]
+
+
+def classified(status, body, headers=None):
+    return classify(status, headers or {}, body if isinstance(body, bytes) else encode(body), data("failures"), NOW)
+
+
+@pytest.mark.parametrize("name", ERRORS)
+def test_an_error_has_a_class_a_scope_and_a_wait(name):
+    status, body, headers, *expected = ERRORS[name]
+    failure = classified(status, body, headers)
+    assert [failure.kind, failure.scope or failure.traits.scope, failure.wait] == expected
+
+
+@pytest.mark.parametrize(("status", "body"), OVERFLOWS)
+def test_an_overflow_is_known_in_each_providers_words(status, body):
+    assert classified(status, body).kind == "overflow"
+
+
+def test_the_reason_holds_the_code_and_none_of_the_providers_text():
+    assert classified(401, typed("AuthError", "sk-secret")).reason == "key refused (401 AuthError)"
+
+
+@pytest.fixture
+def routes(home):
+    """Two free models and a paid one, at one provider."""
+    (home / "tokenweir.yml").write_text(
+        "providers: {p: {base_url: 'http://127.0.0.1:9/v1'}}\n"
+        "profiles:\n"
+        "  one: {provider: p, model: one, cost: {input: 0, output: 0}}\n"
+        "  two: {provider: p, model: two, cost: {input: 0, output: 0}}\n"
+        "  paid: {provider: p, model: paid, cost: {input: 1, output: 1}}\n"
+    )
+    profiles = load_world(Sources(home / "tokenweir.yml")).registry.profiles
+    return [profiles[name] for name in ("one", "two", "paid")]
+
+
+@pytest.fixture
+def health():
+    return Health({}, lambda subject, cooldown: None)
+
+
+def rests_after_repeats(health, route, failure, repeats):
+    now, rests = NOW, []
+    for _ in range(repeats):
+        until = health.failed(route, "key", failure, now, now).until
+        rests.append(until - now)
+        now = until
+    return rests
+
+
+@pytest.mark.parametrize(
+    "kind", ["quota", "rate_limit", "no_credit", "bad_key", "withdrawn", "client_refused", "overload", "network"]
+)
+def test_a_cooldown_doubles_on_repeats_up_to_a_ceiling(health, routes, kind):
+    rests = rests_after_repeats(health, routes[0], Failure(kind), 30)
+    assert rests[1:3] == [2 * rests[0], 4 * rests[0]]
+    assert rests == sorted(rests)
+    assert rests[-1] == rests[-2] <= 8 * DAY
+
+
+def test_a_route_blocked_for_ten_days_is_asked_a_handful_of_times_whatever_wait_it_states(health, routes):
+    assert sum(rests_after_repeats(health, routes[0], Failure("quota", wait=60), 12)) > 10 * DAY
+
+
+def test_requests_that_saw_the_same_outage_count_as_one(health, routes):
+    rests = [health.failed(routes[0], "key", Failure("overload"), NOW, NOW + n).until - NOW - n for n in range(5)]
+    assert len(set(rests)) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "at", "resting"),
+    [
+        ("quota", 0, [True, False, False]),
+        ("withdrawn", 0, [True, False, False]),
+        ("bad_key", 0, [True, True, False]),
+        ("no_credit", 2, [False, False, True]),
+        ("bad_request", 0, [False, False, False]),
+        ("overflow", 0, [False, False, False]),
+    ],
+)
+def test_a_failure_rests_only_what_is_in_its_scope(health, routes, kind, at, resting):
+    health.failed(routes[at], "key", Failure(kind), NOW, NOW)
+    assert [bool(health.resting(route, "key", NOW + 1)) for route in routes] == resting
+
+
+def test_after_a_cooldown_one_request_is_the_trial_and_its_success_clears_the_record(health, routes):
+    route = routes[0]
+    over = health.failed(route, "key", Failure("overload"), NOW, NOW).until
+    assert health.resting(route, "key", over - 1)
+    assert not health.resting(route, "key", over)
+    trial = health.begin(route, "key")
+    assert health.resting(route, "key", over)
+    health.end(trial)  # its client left, so the next request is the trial
+    assert not health.resting(route, "key", over)
+    health.answered(route, "key", over)
+    health.begin(route, "key")
+    assert not health.resting(route, "key", over + 1)
+    health.completed(route, "key", over)
+    assert health.failed(route, "key", Failure("overload"), over + 2, over + 2).until == over + 2 + (over - NOW)
+
+
+def test_neither_an_older_request_nor_a_passing_fault_reopens_a_spent_route(health, routes):
+    route = routes[0]
+    health.failed(route, "key", Failure("quota", wait=HOUR), NOW, NOW)
+    health.answered(route, "key", NOW - 5)
+    health.completed(route, "key", NOW - 5)
+    health.failed(route, "key", Failure("overload"), NOW - 5, NOW + 2)
+    assert health.resting(route, "key", NOW + HOUR - 1).kind == "quota"
+
+
+@pytest.mark.parametrize("kind", ["cut", "stall", "overload", "rate_limit"])
+def test_a_route_that_keeps_failing_after_its_first_output_rests_longer_each_time(health, routes, kind):
+    route, now, rests = routes[0], NOW, []
+    for _ in range(3):
+        health.answered(route, "key", now)
+        assert not health.resting(route, "key", now + 1)
+        until = health.failed(route, "key", Failure(kind), now, now + 2).until
+        rests.append(until - now - 2)
+        now = until + 1
+    assert rests == [rests[0], 2 * rests[0], 4 * rests[0]]
