@@ -40,9 +40,8 @@ class Conversation:
             raise RequestError(f"the body is not usable JSON: {error}", code="invalid_json") from None
         request = dialect.request
         self.model: str = expect(self.fields.get("model"), str, "model")
-        for name, value in (("`model`", self.model), ("the reasoning effort", self.effort or "")):
-            if not value.isprintable():  # both are logged and stored
-                raise RequestError(f"{name} must be printable text")
+        if not (self.effort or "").isprintable():  # it is logged and stored
+            raise RequestError("the reasoning effort must be printable text")
         self.stream: bool = expect(self.fields.get("stream") or False, bool, "stream")
         tools = objects(expect(self.fields.get("tools") or [], list, "tools"))
         self.tool_names = [as_text(request.tool_spec(tool).get("name")) for tool in tools]

@@ -265,10 +265,9 @@ def test_a_wrongly_typed_value_anywhere_in_a_request_is_carried_or_refused_by_na
     assert carried > 1000
 
 
-@pytest.mark.parametrize(("field", "name"), [("model", "`model`"), ("reasoning_effort", "the reasoning effort")])
-def test_half_an_emoji_in_a_name_that_is_stored_is_refused(field, name):
-    with pytest.raises(RequestError, match=f"{name} must be printable"):
-        Conversation(DIALECTS["chat"], wire.encode(request("chat", [User("Go")]) | {field: "x\ud83d"}))
+def test_half_an_emoji_in_the_effort_is_refused():
+    with pytest.raises(RequestError, match="effort must be printable"):
+        Conversation(DIALECTS["chat"], wire.encode(request("chat", [User("Go")], reasoning_effort="x\ud83d")))
 
 
 def test_a_hop_carries_a_message_of_an_unknown_role_whatever_it_holds():
