@@ -1,0 +1,121 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokenweir.config.errors import ConfigError
+from tokenweir.config.jsonc import value_of
+from tokenweir.config.jsonc_edit import append, assign, remove
+
+COMMENT = "kept"
+KEYS = st.sampled_from(["a", "b", "c", "a.b", "", "é", '"', "//", "/*", "}"])
+SCALARS = st.none() | st.booleans() | st.integers() | st.text(max_size=4) | st.sampled_from(["http://x/*", ",]"])
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3))
+GAPS = ["", "", " ", "\t", "\n", "\r\n", "\n  ", f' // {COMMENT} ", }}\n', f"/* {COMMENT} , */", f"/*\n{COMMENT}//*/"]
+
+
+@st.composite
+def documents(draw):
+    """An object, and its text with comments, odd spacing and trailing commas."""
+
+    def gap():
+        return draw(st.sampled_from(GAPS))
+
+    def written(value):
+        if isinstance(value, dict):
+            ends, entries = (
+                "{}",
+                [f"{json.dumps(k)}:{draw(st.sampled_from(GAPS[:5]))}{written(v)}" for k, v in value.items()],
+            )
+        elif isinstance(value, list):
+            ends, entries = "[]", list(map(written, value))
+        else:
+            return json.dumps(value, ensure_ascii=False)
+        inside = ",".join(gap() + entry + gap() for entry in entries)
+        return ends[0] + inside + ("," if entries and draw(st.booleans()) else "") + gap() + ends[1]
+
+    value = draw(st.dictionaries(KEYS, VALUES, max_size=4))
+    return value, draw(st.sampled_from(["", "\ufeff"])) + gap() + written(value) + gap()
+
+
+def containers(value, path=()):
+    if isinstance(value, dict | list):
+        yield path, value
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from containers(child, (*path, key))
+
+
+def edits_agree_with_the_same_edits_on_the_value(document, new, data):
+    value, text = document
+    assert value_of(text, "test") == value
+    path, container = data.draw(st.sampled_from(list(containers(value))))
+    step = "new" if isinstance(container, dict) else len(container)
+    grown = assign(text, (*path, step), new) if step == "new" else append(text, path, new)
+    shrunk = remove(grown, (*path, step))
+    assert shrunk == text if container else value_of(shrunk, "test") == value
+    container.update(new=new) if step == "new" else container.append(new)
+    assert json.dumps(value_of(grown, "test")) == json.dumps(value)
+    assert grown.count(COMMENT) == shrunk.count(COMMENT) == text.count(COMMENT)
+
+    victim = data.draw(st.sampled_from(list(container) if step == "new" else range(len(container))))
+    is_scalar = not isinstance(container.pop(victim), dict | list)
+    cut = remove(grown, (*path, victim))
+    assert json.dumps(value_of(cut, "test")) == json.dumps(value)
+    assert not is_scalar or cut.count(COMMENT) == text.count(COMMENT)
+
+
+def damaged_text_parses_or_is_refused_with_its_place(document, noise, data):
+    text = document[1]
+    start = data.draw(st.integers(0, len(text)))
+    damaged = text[:start] + noise + text[start + data.draw(st.integers(0, 3)) :]
+    try:
+        ours = value_of(damaged, "test")
+    except ConfigError as error:
+        assert "line" in str(error)
+        with pytest.raises(json.JSONDecodeError):
+            json.loads(damaged)
+    else:
+        assert value_of(json.dumps(ours), "test") == ours
+
+
+NOISE = st.text('{}[],:"/*\\\n 1e-', max_size=3)
+DEPTHS = pytest.mark.parametrize("examples", [50, pytest.param(3000, marks=pytest.mark.full)])
+
+
+@DEPTHS
+def test_edits_agree_with_the_same_edits_on_the_value(examples):
+    check = given(documents(), VALUES, st.data())(edits_agree_with_the_same_edits_on_the_value)
+    settings(max_examples=examples)(check)()
+
+
+@DEPTHS
+def test_damaged_text_parses_or_is_refused_with_its_place(examples):
+    check = given(documents(), NOISE, st.data())(damaged_text_parses_or_is_refused_with_its_place)
+    settings(max_examples=examples)(check)()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("{}", '{\n  "x": {\n    "y": 1\n  }\n}'),
+        ('{"a": 0}', '{"a": 0, "x": {"y": 1}}'),
+        ('{\n\t"a": 0 // why\n}', '{\n\t"a": 0, // why\n\t"x": {\n\t\t"y": 1\n\t}\n}'),
+        (
+            '{\r\n    "x": {\r\n        "a": 0,\r\n    },\r\n}',
+            '{\r\n    "x": {\r\n        "a": 0,\r\n        "y": 1,\r\n    },\r\n}',
+        ),
+        ('{"x": {"y": /* old */ 0}}', '{"x": {"y": /* old */ 1}}'),
+        ('{"x": {"y": 0}, "x": {"y": 0}}', '{"x": {"y": 0}, "x": {"y": 1}}'),
+    ],
+)
+def test_a_new_value_follows_the_style_of_the_file(before, after):
+    assert assign(before, ("x", "y"), 1) == after
+
+
+def test_a_value_of_another_type_is_named_and_not_overwritten():
+    with pytest.raises(ConfigError, match="x: should be an object"):
+        assign('{"x": []}', ("x", "y"), 1)
+    with pytest.raises(ConfigError, match="x: should be a list"):
+        append('{"x": "one"}', ("x",), 1)
