@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from ..config.errors import TokenweirError
+from ..config.loading import Sources
+from .options import AsJson, ConfigFile, Port
+from .output import print_json, printable
+
+if TYPE_CHECKING:
+    from ..config.settings import Settings
+    from ..opencode.audit_layers import Finding
+
+CHECKS = (
+    *("config", "proxy", "routing", "references", "ignored keys", "permissions", "pruners"),
+    *("keys", "fallbacks", "retention", "catalogue"),
+)
+
+
+def doctor(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
+    """Check that OpenCode, in this folder, works through the proxy as your config says. Spends no quota.
+
+    Example: tokenweir doctor --json
+    """
+    from ..opencode.audit_layers import Finding
+
+    try:
+        findings, checks = list(dict.fromkeys(_findings(Sources(config, {"port": port})))), CHECKS
+    except TokenweirError as error:
+        findings, checks = [Finding("config", str(error), "correct it; the other checks depend on it")], CHECKS[:1]
+    failures = sum(finding.fails for finding in findings)
+    if as_json:
+        print_json({"ok": not failures, "checks": checks, "findings": [asdict(finding) for finding in findings]})
+    else:
+        for check in checks:
+            _print_check(check, [finding for finding in findings if finding.check == check])
+        print(f"\n{failures} problem{'s' * (failures > 1)} to fix." if failures else "\nAll is well.")
+    raise typer.Exit(1 if failures else 0)
+
+
+def _findings(sources: Sources) -> Iterator["Finding"]:
+    from ..opencode.audit import audit
+    from ..opencode.audit_layers import Finding, read_layers
+    from ..proxy.status import notes
+    from ..proxy.world import load_world
+    from .doctor_routes import route_findings
+
+    layers, world = read_layers(Path.cwd()), load_world(sources)
+    yield from _proxy_findings(world.settings)
+    yield from audit(layers, world.registry)
+    yield from route_findings(world, layers, date.today())
+    yield from (Finding("catalogue", note, fails=False) for note in notes(world))
+
+
+def _proxy_findings(settings: "Settings") -> Iterator["Finding"]:
+    from ..opencode.audit_layers import Finding
+    from .running import ask_proxy, is_running
+
+    try:
+        if not is_running(settings):
+            fix = "run `tokenweir serve`, or `tokenweir setup --service` to have it start at login"
+            yield Finding("proxy", f"nothing is listening at {settings.origin}", fix)
+        else:
+            ask_proxy(settings, "/status")  # needs the token, which /healthz does not
+    except TokenweirError as error:
+        yield Finding("proxy", str(error), "make `port` and `token` the same as the running proxy's")
+
+
+def _print_check(check: str, findings: list["Finding"]) -> None:
+    if not any(finding.fails for finding in findings):
+        print(f"ok    {check}")
+    for finding in findings:
+        print(f"{'FAIL' if finding.fails else 'note'}  {check}: {printable(finding.problem)}")
+        if finding.fix:
+            print(f"      fix: {printable(finding.fix)}")
