@@ -7,15 +7,20 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..config.errors import TokenweirError
-from ..dialects.jsonio import as_object, as_text, dig, objects, parsed
+from ..dialects.jsonio import Json, as_object, as_text, dig, objects, parsed
 from .files import open_read_only
 from .history_messages import Message, from_version_1, from_version_2
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _WHAT_TO_GIVE = "give --db an opencode.db or a session that OpenCode exported"
+_DATA = "CAST(data AS BLOB)"  # as bytes, so that bad UTF-8 spoils only its own row
+_MESSAGES_1 = f"SELECT id, {_DATA} FROM message WHERE session_id = ? ORDER BY time_created, id"
+_PARTS_1 = f"SELECT {_DATA} FROM part WHERE message_id = ? ORDER BY id"
+_MESSAGES_2 = f"SELECT id, type, {{has_parts}}, {_DATA} FROM session_message WHERE session_id = ? ORDER BY seq"
+_PARTS_2 = f"SELECT {_DATA} FROM session_part WHERE message_id = ? ORDER BY ordinal"
+_HAS_PARTS = "EXISTS (SELECT 1 FROM session_part WHERE message_id = session_message.id)"
 _CONTINUED_IN_VERSION_1 = """
     SELECT min(time_created) FROM message
     WHERE session_id = :id AND iif(json_valid(data), json_extract(data, '$.role'), NULL) = 'user' AND time_created > (
@@ -134,22 +139,23 @@ class _Database(History):
 
     def _read(self, session: Session) -> Iterator[Message]:
         if session.version == 1:
-            for message_id, data in self._rows("id", "message", "session_id", session.id, "time_created, id"):
-                parts = [part for _, part in self._rows("id", "part", "message_id", message_id, "id")]
-                yield from_version_1(message_id, data, parts)
+            for message_id, stored in self._query(_MESSAGES_1, (session.id,)):
+                if data := self._parsed(stored):
+                    yield from_version_1(message_id, data, self._parts(_PARTS_1, message_id))
             return
-        for message_id, row_type, data in self._rows("id, type", "session_message", "session_id", session.id, "seq"):
-            # Where a step has rows in this table, they replace the content of its own row.
-            if row_type == "assistant" and "session_part" in self._tables:
-                parts = [part for _, part in self._rows("type", "session_part", "message_id", message_id, "ordinal")]
-                data["content"] = parts or data.get("content")
-            yield from_version_2(message_id, row_type, data)
+        query = _MESSAGES_2.format(has_parts=_HAS_PARTS if "session_part" in self._tables else 0)
+        for message_id, row_type, has_parts, stored in self._query(query, (session.id,)):
+            if data := self._parsed(stored):
+                # Where a step has rows in that table, they replace the content of its own row.
+                if has_parts and row_type == "assistant":
+                    data["content"] = self._parts(_PARTS_2, message_id) or data.get("content")
+                yield from_version_2(message_id, row_type, data)
 
-    def _rows(self, columns: str, table: str, owner: str, owner_id: str, order: str) -> Iterator[tuple[Any, ...]]:
-        """The columns, then the parsed `data`. Read as bytes, so that bad UTF-8 spoils only its own row."""
-        query = f"SELECT {columns}, CAST(data AS BLOB) FROM {table} WHERE {owner} = ? ORDER BY {order}"
-        for *values, stored in self._query(query, (owner_id,)):
-            if data := as_object(parsed(stored or b"")):
-                yield *values, data
-            else:
-                self.unreadable_rows += 1
+    def _parts(self, query: str, message_id: str) -> list[Json]:
+        return [part for (stored,) in self._query(query, (message_id,)) if (part := self._parsed(stored))]
+
+    def _parsed(self, stored: bytes | None) -> Json:
+        data = as_object(parsed(stored or b""))
+        if not data:
+            self.unreadable_rows += 1
+        return data

@@ -20,15 +20,16 @@ def requests_in(messages: Iterable[Message]) -> Iterator[Request]:
     starts: dict[str, int] = {}  # of each message in `history`
     restarted, keeps_from = True, ""
     for message in messages:
+        parts = message.parts
         if message.replaces_history:
             cut = starts.get(keeps_from, len(history))
-            history = message.parts + history[cut:]
-            starts = {name: start - cut + len(message.parts) for name, start in starts.items() if start >= cut}
+            history = parts + history[cut:]
+            starts = {name: start - cut + len(parts) for name, start in starts.items() if start >= cut}
             restarted = True
         elif message.role != "compaction":
-            if message.role == "assistant" and (message.parts or message.usage.input):
+            if message.is_request:
                 yield Request(history.copy(), message, restarted)
                 restarted = False
             keeps_from = message.keeps_from
             starts[message.id] = len(history)
-            history += message.parts
+            history += parts
