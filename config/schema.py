@@ -2,6 +2,8 @@
 
 import difflib
 import re
+import unicodedata
+from enum import StrEnum
 from typing import Annotated, Any, Literal, TypeVar, cast
 from urllib.parse import urlsplit
 
@@ -13,7 +15,7 @@ from .errors import ConfigError
 
 
 def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
 def _listed(value: object) -> object:
@@ -48,6 +50,14 @@ DialectName = Annotated[Literal["chat", "responses", "messages"], Folded]
 Retention = Annotated[Literal["local", "zero-retention", "retained", "may-train", "unknown"], Folded]
 Level = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], Folded]
 LEVELS: tuple[Level, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Category(StrEnum):
+    CODING = "coding"
+    REASONING = "reasoning"
+    SPEED = "speed"
+    MULTIMODAL = "multimodal"
+    WRITING = "writing"
 
 
 class Section(BaseModel):
@@ -94,6 +104,8 @@ def _explain(problem: ErrorDetails, within: tuple[str, ...]) -> str:
     path = [*within, *problem["loc"], problem.get("ctx", {}).get("key", "")]
     wording = {"missing": "required; add it", "model_type": "should be a mapping of keys to values"}
     message = wording.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    if problem.get("ctx", {}).get("pattern", "").startswith(r"^\d{4}-"):
+        message = "write the year first, such as 2026-11-04 or 2026-11"
     return f"{'.'.join(str(step) for step in path if step != '') or 'top level'}: {message}"
 
 
