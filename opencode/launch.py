@@ -13,6 +13,7 @@ from ..config.jsonc import value_of
 from ..config.schema import merged
 from ..dialects.jsonio import Json, as_list, as_object
 from . import files
+from .installation_edits import PLUGIN_NAME
 from .wiring import PLUGIN_FOLDER, Wiring
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
@@ -117,5 +118,6 @@ def _environment_content() -> Json:
 
 
 def _has_plugin(config: Json) -> bool:
+    """Ours, or the copy that `setup` made."""
     listed = json.dumps([config.get("plugin"), config.get("plugins")])
-    return PLUGIN_FOLDER.as_uri() in listed or bool(re.search(r'tokenweir[\w/-]*plugin/?"', listed))
+    return PLUGIN_FOLDER.as_uri() in listed or json.dumps(PLUGIN_NAME) in listed

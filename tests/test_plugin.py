@@ -13,6 +13,7 @@ from tests.support.opencode import VERSIONS
 from tests.support.provider import Say, quota
 from tests.support.proxy import PATIENCE
 from tests.support.scratch import write_files
+from tokenweir.opencode.wiring import PLUGIN_FOLDER
 
 each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 LEVELS = ["minimal", "low", "medium", "high"]
@@ -104,6 +105,18 @@ def test_a_provider_that_is_left_alone_gets_no_header_of_ours(version, opencode,
 
 @pytest.mark.full
 @each_version
+def test_a_plugin_option_offers_the_effort_tool(version, opencode, provider):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.global_config({"plugin": [[PLUGIN_FOLDER.as_uri(), {"effortTool": True}]]})
+
+    run = launcher.run("run", "-m", "opencode/auto", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert [tool["function"]["name"] for tool in working(provider)[0].body["tools"]].count("request_effort") == 1
+
+
+@pytest.mark.full
+@each_version
 def test_auto_is_offered_under_zen(version, opencode, provider):
     run = Launcher.of(opencode(version), provider.url).run("run", "-m", "opencode/auto/coding", "hello")
 
@@ -177,7 +190,6 @@ def test_the_terminal_shows_a_notice_when_the_model_changes(version, opencode, p
         screen_with("hello there")
         tmux("send-keys", "Enter")
         screen = screen_with("Now answering: second")
-        print(screen)
         assert "Switched from first" in screen
         tmux("send-keys", "C-c")
         screen_with("tokenweir: 1 failover: from first to second")

@@ -111,7 +111,9 @@ async function server({ client }, options) {
 async function setup(context) {
   const notices = await context.rpc.register(NOTICES, {})
   const link = new Link(context.options, (notice) => notices.events.emit("notice", notice))
-  await context.session.hook("model.request", ({ baseURL, sessionID, kind, agent, model, headers }) => {
+  await context.session.hook("model.request", async ({ baseURL, sessionID, kind, agent, model, headers }) => {
+    // The provider's own headers are added after this hook.
+    const provider = await context.provider.get({ providerID: model.providerID }).catch(() => undefined)
     const request = {
       baseURL,
       session: sessionID,
@@ -119,7 +121,7 @@ async function setup(context) {
       provider: model.providerID,
       model: model.id,
       effortPicked: (model.variant ?? "default") !== "default",
-      token: headers[TOKEN_HEADER],
+      token: provider?.data?.headers?.[TOKEN_HEADER],
     }
     Object.assign(headers, link.headers(request))
   })
