@@ -59,7 +59,7 @@ def _set_up(sources: Sources, agents: bool, service: bool, only_print: bool, yes
         plan.notes += service_notes(world.registry, plan.routed)
     if world.settings.token:
         plan.notes.append("OpenCode reads the access token from TOKENWEIR_TOKEN; export it wherever OpenCode starts.")
-    _show(plan)
+    _show(plan, in_full=only_print)
     if only_print:
         return
     _confirm(plan, yes)
@@ -87,7 +87,7 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
     except ConfigError:  # broken settings must not bar the way out
         settings = Settings()
     plan, manager = plan_undo(settings), service_manager()
-    _show(plan)
+    _show(plan, in_full=only_print)
     if only_print:
         return
     _confirm(plan, yes)
@@ -101,10 +101,11 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
         print("Undone. Restart OpenCode.")
 
 
-def _show(plan: "Plan") -> None:
+def _show(plan: "Plan", in_full: bool) -> None:
     for change in plan.changes:
         verb = "Delete" if change.text is None else "Change" if change.file.exists() else "Create"
-        print(printable("\n  ".join([f"{verb} {change.file}", *change.lines])))
+        lines = change.lines.values() if in_full else change.brief_lines()
+        print(printable("\n  ".join([f"{verb} {change.file}", *lines])))
     if not plan.changes:
         print("Nothing to change.")
     for note in plan.notes:

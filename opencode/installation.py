@@ -14,14 +14,24 @@ from ..profiles.registry import Registry
 from . import files
 from .installation_edits import PLUGIN_NAME, PLUGINS, Draft
 from .installation_record import Edit, EditedFile, Keys, Record, fingerprint, portable_name, read_record
-from .wiring import OWN_PROVIDER, PLUGIN_FOLDER, Wiring, base_url, plan_wiring, points_at_proxy
+from .wiring import OWN_PROVIDER, PLUGIN_FOLDER, Wiring, base_url, plan_wiring, points_at_proxy, provider_ids
 
 
 @dataclass
 class FileChange:
     file: Path
     text: str | None  # None: delete it
-    lines: list[str] = field(default_factory=list[str])  # what changes in a config file, key by key
+    lines: dict[Keys, str] = field(default_factory=dict[Keys, str])  # what changes in a config file, key by key
+
+    def brief_lines(self) -> list[str]:
+        """With one line for all the picker entries that a provider gains or loses."""
+        groups: dict[str, dict[str, None]] = {}
+        for path, line in self.lines.items():
+            if path[2:3] == ("models",):
+                groups.setdefault(f"{line[0]} {'.'.join(path[:3])}: ", {})[path[3]] = None
+            else:
+                groups[line] = {}
+        return [start + ", ".join(models) for start, models in groups.items()]
 
 
 @dataclass
@@ -42,7 +52,8 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
     earlier, settings = read_record(), registry.settings
     users_own = _without_our_edits(earlier)
     # A provider stays routed although this shell lacks the key by which it was first found.
-    remembered: Json = {"provider": {name: {} for name in earlier.routed if name != OWN_PROVIDER}}
+    configured = provider_ids(files.read_merged(files.global_files()))
+    remembered: Json = {"provider": {name: {} for name in configured if name != OWN_PROVIDER}}
     wiring = plan_wiring(registry, merged(remembered, users_own), {})
     wanted = {_strongest_file(): dict(_settings_to_write(wiring, users_own))}
     wanted.setdefault(_plugin_list_file(), {})[PLUGINS] = {"origin": settings.origin}
@@ -62,7 +73,6 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
     record = Record(
         origin=settings.origin,
         upstreams=_still_needed(earlier, users_own, settings) | upstreams,
-        routed=list(wiring.routed),
         configs={portable_name(file): draft.record for file, draft in drafts.items() if draft.edits},
         files=fingerprints,
     )
@@ -150,8 +160,8 @@ def _edit(file: Path, draft: Draft, wanted: dict[Keys, object]) -> list[FileChan
             draft.set(path, value)
     except ConfigError as error:
         raise ConfigError(f"{file}: {error}") from None
-    lines = [_removal(before[path]) for path in stale]
-    lines += [_addition(edit, path in before) for path, edit in draft.edits.items() if before.get(path) != edit]
+    lines = {path: _removal(before[path]) for path in stale}
+    lines |= {path: _addition(edit, path in before) for path, edit in draft.edits.items() if before.get(path) != edit}
     return [FileChange(file, draft.text, lines)] if draft.text != draft.original else []
 
 

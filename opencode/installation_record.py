@@ -28,7 +28,6 @@ class Record(Section):
 
     origin: str = ""
     upstreams: dict[str, str] = {}
-    routed: list[str] = []
     configs: dict[str, EditedFile] = {}
     files: dict[str, str] = {}  # each one's `fingerprint` when it was written
 

@@ -89,6 +89,7 @@ def test_a_file_by_hand_keeps_its_form_and_comes_back_byte_for_byte(home, folder
     write_files(folder, {file.name: BY_HAND})
     shown = setup(input="y\n")
     assert f'~ provider.nas.options.baseURL = "{PROXY}/nas/v1"  (was "{NAS}")' in shown
+    assert "+ provider.opencode.models: auto, " in shown
     text = file.read_bytes().decode()
     assert text.startswith('\ufeff// Mine.\r\n{\r\n\t"theme": "dark", // easy on the eyes\r\n')
     assert text.count("\n") == text.count("\r\n")
@@ -161,6 +162,16 @@ def test_repeating_follows_the_settings_and_still_undoes_to_the_start(home, fold
     write_files(home, {".config/tokenweir/tokenweir.yml": "port: ["})
     setup("--undo", "--yes")
     assert file.read_bytes() == BY_HAND.encode()
+
+
+def test_repeating_does_not_bring_back_a_provider_that_was_deleted(home, folder):
+    write_files(folder, {"opencode.json": BY_HAND})
+    setup("--yes")
+    config = read_jsonc(folder / "opencode.json")
+    del config["provider"]["nas"]
+    write_files(folder, {"opencode.json": config})
+    setup("--yes")
+    assert (read_jsonc(folder / "opencode.json"), record(home)["upstreams"]) == (config, {})
 
 
 def test_the_plugin_joins_the_list_that_counts_and_a_linked_file_stays_linked(home, folder):
