@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from .quirks import Quirks
-from .schema import BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, Words
+from .schema import BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
 
 Seconds = Annotated[PositiveFloat | None, CanBeOff]
 PruneMode = Annotated[Literal["off", "balanced", "lean"], Folded]
@@ -42,6 +42,22 @@ class Prune(Section):
 
 class Failover(Section):
     running_sessions: bool = True
+    race: PositiveInt = 1
+    hedge: bool = False
+
+
+class Auto(Section):
+    mode: Annotated[Literal["balanced", "sota_only", "ultra_free"], Folded] = "balanced"
+    top: PositiveInt = 10
+    fallback_depth: NonNegativeInt = 5
+
+
+class Discovery(Section):
+    catalog_url: WebAddress = "https://models.opencode.ai/api.json"
+    refresh_hours: Annotated[PositiveFloat | None, CanBeOff] = 6
+    block: Words = []
+    block_defaults: bool = True
+    extra_lists: Words = []
 
 
 class Settings(Section):
@@ -59,6 +75,8 @@ class Settings(Section):
     privacy: Privacy = Privacy()
     prune: Prune = Prune()
     failover: Failover = Failover()
+    auto: Auto = Auto()
+    discovery: Discovery = Discovery()
     timeouts: Timeouts = Timeouts()
 
     @property

@@ -67,6 +67,19 @@ def logins() -> dict[str, Json]:
     return found
 
 
+def configured_keys() -> dict[str, str]:
+    """Keys in the global config, in either version's format."""
+    with suppress(ConfigError):
+        config = read_merged(global_files())
+        return {
+            name: key
+            for section, path in (("provider", "options.apiKey"), ("providers", "settings.apiKey"))
+            for name, provider in as_object(config.get(section)).items()
+            if (key := expanded(dig(provider, path))) and not key.startswith("{file:")
+        }
+    return {}
+
+
 def stored_keys() -> dict[str, str]:
     """API keys only. An OAuth token belongs to the client that obtained it."""
     api_logins = {name: login for name, login in logins().items() if login.get("type") in ("api", "key")}

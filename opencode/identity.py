@@ -34,18 +34,25 @@ class Identity:
 
 
 class Modes(Fold):
-    """Whether the session is in plan mode. Version 1 says so on each turn, version 2 once per switch."""
+    """How the session opened, and whether it is in plan mode.
+
+    Version 1 says so on each turn, version 2 once per switch.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._switched_on = self._for_this_turn = False
         self.first_words = ""
+        self.opens_with_media = False
+        self._answered = False
 
     @property
     def planning(self) -> bool:
         return self._switched_on or self._for_this_turn
 
     def add(self, position: int, part: Part) -> None:
+        self._answered = self._answered or part.by_model
+        self.opens_with_media = self.opens_with_media or (part.kind is Kind.MEDIA and not self._answered)
         if part.kind is not Kind.USER:
             return
         if part.text.startswith(prompts.PLAN_FOR_THIS_TURN):

@@ -4,9 +4,8 @@ The stored form has one provider a line, `provider JSON <tab> models JSON`, so t
 """
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..config.paths import PACKAGE
@@ -14,6 +13,8 @@ from ..config.schema import LEVELS, Level
 from ..dialects.jsonio import Json, as_count, as_list, as_object, as_text, dig, dumps, loads, objects
 
 EXTRACT = PACKAGE / "profiles" / "data" / "catalog.jsonl"
+EXTRACT_DATE = EXTRACT.with_suffix(".date")
+CATALOGUE_PRICE = "priced at zero in the catalogue"
 FOREIGN = "foreign"  # a wire format that is relayed, but not read
 _PACKAGE_DIALECTS = {"@ai-sdk/openai": "responses", "@ai-sdk/anthropic": "messages", "@ai-sdk/google": FOREIGN}
 _PRICES = ("input", "output", "cache_read", "cache_write")
@@ -38,6 +39,14 @@ class ModelFacts:
     canonical: str = ""  # the same model at its maker
     base_url: str = ""
     dialect: str = ""
+    evidence: tuple[str, ...] = ()  # who vouches for its price
+
+    @property
+    def is_paid(self) -> bool:
+        return bool(self.cost and self.cost["input"] + self.cost["output"])
+
+
+Models = dict[str, ModelFacts]
 
 
 class Listing:
@@ -51,17 +60,36 @@ class Listing:
         self.dialect: str = fields["dialect"]
         self.key_env: tuple[str, ...] = tuple(fields["key_env"])
 
-    @cached_property
     def models(self) -> dict[str, ModelFacts]:
-        return {model: ModelFacts(**facts) for model, facts in loads(self._models).items()}
+        stored: dict[str, Json] = loads(self._models)
+        return {
+            model: ModelFacts(**facts, evidence=(CATALOGUE_PRICE,) if "cost" in facts else ())
+            for model, facts in stored.items()
+        }
 
 
 class Catalog:
-    def __init__(self, stored: bytes) -> None:
-        self.providers = {listing.id: listing for listing in map(Listing, stored.splitlines())}
+    """The shipped extract, under a newer catalogue if there is one, under what `revise` knows of each provider."""
 
-    def models(self, provider: str) -> dict[str, ModelFacts]:
-        return listing.models if (listing := self.providers.get(provider)) else {}
+    def __init__(self, shipped: bytes, newer: bytes, revise: Callable[[str, Models], Models]) -> None:
+        self._shipped, self._newer = (
+            {listing.id: listing for listing in map(Listing, stored.splitlines())} for stored in (shipped, newer)
+        )
+        self.providers = self._shipped | {
+            name: listing for name, listing in self._newer.items() if listing.base_url or name not in self._shipped
+        }
+        self._revise = revise
+        self._models: dict[str, Models] = {}
+
+    def models(self, provider: str) -> Models:
+        if provider not in self._models:
+            models = self._shipped[provider].models() if provider in self._shipped else {}
+            if provider in self._newer:
+                # A model that has vanished keeps its entry, so that a request that still names it has a fallback.
+                models = {model: replace(facts, withdrawn=True) for model, facts in models.items()}
+                models |= self._newer[provider].models()
+            self._models[provider] = self._revise(provider, models)
+        return self._models[provider]
 
 
 def condense(catalogue: object, models_of: Collection[str] | None = None) -> bytes:

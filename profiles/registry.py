@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ..config.errors import ConfigError, RequestError
 from ..config.loading import Sources
+from ..config.schema import Category
 from ..config.settings import Settings
 from .catalog import Catalog
 from .loading import load_profiles, shipped_order
@@ -15,8 +16,7 @@ from .route import Route, resolve
 from .schema import Profile
 
 AUTO = "auto"
-CATEGORIES = ("coding", "reasoning", "speed", "multimodal", "writing")
-AUTO_NAMES = (AUTO, *(f"{AUTO}/{category}" for category in CATEGORIES))
+AUTO_NAMES = (AUTO, *(f"{AUTO}/{category}" for category in Category))
 LONGEST_MODEL_NAME = 256
 
 

@@ -57,7 +57,7 @@ class Attempt:
         finally:
             health.end(trials)
         self._row.first_output_ms = (time.perf_counter() - self._began) * 1000
-        health.answered(self.route, self.account, self._started, self._state.now())
+        health.answered(self.route, self.account, self._started)
         return None
 
     async def _await_output(self) -> None:
@@ -143,6 +143,8 @@ class Attempt:
         if watcher and watcher.complete and row.outcome == "cancelled":
             row.outcome = "ok"
             self._state.health.completed(self.route, self.account, self._started)
+        if watcher and watcher.charged and self.route.free:
+            self._state.health.failed(self.route, self.account, Failure("charged"), self._started, self._state.now())
         if out:
             row.effort, row.tokens_before, row.tokens_after = (
                 (out.effort.level or "")[:16],

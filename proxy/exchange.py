@@ -6,17 +6,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ..config.errors import RequestError
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import Dialect
 from ..opencode.identity import Identity, Modes, identify, named_session
-from ..profiles.registry import AUTO
+from ..profiles.registry import AUTO, AUTO_NAMES
 from ..profiles.route import Route
+from ..routing.fleet import Needs
+from ..routing.tasks import category_for, kind_of_task
 from ..store.records import Lane, Session
 from .credentials import Caller
 from .memo import History
 from .state import State
 from .world import World
 
+SIZE_STEP = 8192  # tokens; requests of like size share a chain
 LONG_READ = 512 * 1024  # new bytes; more than this are worked through off the event loop
 
 Result = TypeVar("Result")
@@ -57,6 +61,26 @@ class Exchange:
     def under_way(self) -> bool:
         return any(item.by_model for item in self.conversation.items)
 
+    @property
+    def needs(self) -> Needs:
+        conversation, lane, opening = self.conversation, self.lane, self.history.fold(Modes, Modes)
+        tools, images = bool(conversation.tool_names), opening.opens_with_media and not self.under_way
+        category = named_category = "" if self.named else conversation.model.partition("/")[2]
+        if not category and not self.named:
+            category = category_for(kind_of_task(opening.first_words, images), tools)
+        # A history under way can be pruned; a first request must fit as it is.
+        size = 0 if self.named or lane or self.under_way else sum(part.tokens for part in conversation.parts)
+        return Needs(
+            category=category or "coding",
+            category_named=bool(named_category),
+            tools=tools,
+            images=images,
+            tokens=size and (size + conversation.fixed_tokens) // SIZE_STEP * SIZE_STEP,
+            from_opencode=self.identity.from_opencode,
+            provider=self.caller.provider if self.caller.key else None,
+            current=lane and lane.route,
+        )
+
     def save_session(self) -> None:
         self.state.store.save_session(self.identity.session, self.session, self.state.now())
 
@@ -79,5 +103,7 @@ async def read_exchange(
     history = History(conversation, previous)
     identity = identify(caller.headers, conversation, history.fold(Modes, Modes))
     automatic = conversation.model.partition("/")[0] == AUTO
+    if automatic and conversation.model not in AUTO_NAMES:
+        raise RequestError(f"unknown category; use one of: {', '.join(AUTO_NAMES)}", 404, "model_not_found")
     named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare)
     return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named, began)

@@ -1,6 +1,7 @@
 """Tries routes in order until one answers."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection
 
 from ..config.errors import RequestError
 from ..dialects.dialect import Dialect
@@ -9,11 +10,13 @@ from ..routing import dead_end
 from ..routing.chain import Chain
 from ..routing.dead_end import Miss
 from ..routing.failures import CLASSES, Failure
+from ..store.records import Cooldown
 from .attempt import Attempt
 from .client import Client
-from .credentials import why_unreachable
+from .credentials import account_of, key_for, why_unreachable
 from .exchange import Exchange
 from .logs import log
+from .race import Race
 from .reply import profile_header
 
 
@@ -21,26 +24,43 @@ class Failover:
     def __init__(self, exchange: Exchange, chain: Chain) -> None:
         self._exchange, self._chain = exchange, chain
         self._misses: dict[str, Miss] = {}
+        self._waiting, self._resting = self._routes(), list[Route]()
+        self._tries_left = math.inf if exchange.named else 1 + exchange.world.settings.auto.fallback_depth
 
     @property
     def misses(self) -> list[Miss]:
         return list(self._misses.values())
 
     async def first_answer(self) -> Attempt | None:
+        state, settings = self._exchange.state, self._exchange.world.settings.failover
         try:
-            for attempt in self._attempts():
-                miss = await attempt.open()
-                if miss and self._deserves_second_try(miss):
-                    attempt = Attempt(self._exchange, miss.route, second_try=miss.kind)
-                    miss = await attempt.open()
-                if miss is None:
+            if settings.race > 1 or settings.hedge:
+                return await Race(self._next_route, self._try, Attempt.close, state.paces).winner(
+                    settings.race, settings.hedge
+                )
+            while route := self._next_route(()):
+                if attempt := await self._try(route):
                     return attempt
-                self._misses[miss.route.id] = miss
-                if self._ends_the_search(miss):
-                    break
             return None
         finally:
             self._exchange.finish_reading()
+
+    async def _try(self, route: Route) -> Attempt | None:
+        attempt = Attempt(self._exchange, route)
+        miss = await attempt.open()
+        if miss and self._deserves_second_try(miss):
+            attempt = Attempt(self._exchange, route, second_try=miss.kind)
+            miss = await attempt.open()
+        if miss is None:
+            return attempt
+        self._misses[route.id] = miss
+        self._tries_left -= miss.kind != "unfit"
+        if self._ends_the_search(miss):
+            self._waiting, self._resting = [], []
+        elif self._tries_left <= 0 and (untried := self._next_route(())):
+            self._misses[untried.id] = Miss(untried, Failure("untried"))
+            self._waiting, self._resting = [], []
+        return None
 
     def _routes(self) -> list[Route]:
         exchange, lane = self._exchange, self._exchange.lane
@@ -48,29 +68,38 @@ class Failover:
         stays = not exchange.world.settings.failover.running_sessions and (lane or exchange.under_way)
         return routes[:1] if stays else routes
 
-    def _attempts(self) -> Iterator[Attempt]:
+    def _next_route(self, running: Collection[Route]) -> Route | None:
         """Healthy routes first. Then, as a last resort, those whose rest was only our own caution."""
-        exchange, state = self._exchange, self._exchange.state
-        resting: list[Route] = []
-        for route in self._routes():
+        exchange, now = self._exchange, self._exchange.state.now()
+        # A provider's models mostly draw on one quota, so they never race each other.
+        for route in [route for route in self._waiting if all(route.provider is not r.provider for r in running)]:
+            self._waiting.remove(route)
             if route is not exchange.named and (
                 reason := why_unreachable(route, exchange.caller, exchange.world, exchange.identity.from_opencode)
             ):
                 self._misses[route.id] = Miss(route, Failure("unfit", detail=reason))
-                continue
-            attempt = Attempt(exchange, route)
-            if cooldown := state.health.resting(route, attempt.account, state.now()):
+            elif cooldown := self._cooldown(route, now):
                 self._misses[route.id] = Miss(route, cooldown=cooldown)
-                resting.append(route)
+                self._resting.append(route)
             else:
-                yield attempt
-        for route in resting:
-            attempt = Attempt(exchange, route)
-            cooldown = state.health.resting(route, attempt.account, state.now())
-            if cooldown is None or (cooldown.spent_until <= state.now() and self._is_worth_a_try(route, cooldown.kind)):
-                yield attempt
+                return route
+        while self._resting and not running:
+            cooldown = self._cooldown(route := self._resting.pop(0), now)
+            if cooldown is None or (cooldown.spent_until <= now and self._is_worth_a_try(route, cooldown.kind)):
+                return route
+        return None
+
+    def _cooldown(self, route: Route, now: float) -> Cooldown | None:
+        exchange, health = self._exchange, self._exchange.state.health
+        if not health.cooldowns:
+            return None
+        return health.resting(
+            route, account_of(key_for(route.provider, exchange.caller, exchange.world, route.paid)), now
+        )
 
     def _is_worth_a_try(self, route: Route, kind: str) -> bool:
+        if kind == "charged":
+            return route is self._exchange.named
         return CLASSES[kind].passing or kind == "quota" or route.id in (self._exchange.home, self._chain.routes[0].id)
 
     def _deserves_second_try(self, miss: Miss) -> bool:
@@ -84,7 +113,8 @@ class Failover:
         # From a route that is new to the session, either may be about that route and not about the request.
         at_home = miss.route.id == exchange.home
         if miss.kind == "bad_request":
-            return at_home or not exchange.under_way
+            confirmed = sum(other.kind == "bad_request" for other in self.misses) > 1
+            return at_home or (not exchange.under_way and (confirmed or miss.route is self._chain.routes[0]))
         compacts = exchange.identity.from_opencode and exchange.under_way and not exchange.session.told_to_compact
         return miss.kind == "overflow" and at_home and compacts
 

@@ -40,7 +40,9 @@ class Pages:
         state, now = self._state, self._state.now()
         ledger = await asyncio.wrap_future(state.store.read(partial(read_ledger, now=now)))
         return json_response(
-            build_status(state.world, state.health, ledger, now, [state.store.problem, state.store.notice])
+            build_status(
+                state.world, state.health, ledger, now, [state.config_problem, state.store.problem, state.store.notice]
+            )
         )
 
     async def session(self, request: Request) -> Response:

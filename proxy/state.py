@@ -7,8 +7,10 @@ from functools import partial
 
 from ..routing.health import Health
 from ..store.records import Session
+from ..store.reports import route_records
 from ..store.store import KEPT_SESSIONS, open_store, read_cooldowns, read_sessions
 from .memo import Memo
+from .race import Paces
 from .upstream import Upstream
 from .world import World
 
@@ -20,10 +22,11 @@ _steady = partial(time.clock_gettime, time.CLOCK_BOOTTIME) if hasattr(time, "CLO
 
 class State:
     def __init__(self, world: World) -> None:
-        self.world = world
+        self.world, self.bound_with = world, world.settings
+        self.config_problem: str | None = None
         self.store = open_store()
         self.health = Health(self.store.read(read_cooldowns).result(), self.store.save_cooldown)
-        self.upstream, self.memo = Upstream(), Memo()
+        self.upstream, self.memo, self.paces = Upstream(), Memo(), Paces()
         self.windows: dict[str, tuple[float, int | None]] = {}  # by model: when asked, and what its server said
         self.token_caps: dict[tuple[str, str], int] = {}  # by model and account, as learnt from refusals
         self.started = time.time()
@@ -61,6 +64,10 @@ class State:
             }
             kept = {subject: cooldown for subject, cooldown in stored.items() if subject not in changed_meanwhile}
             self.health.cooldowns = kept | {subject: current[subject] for subject in changed_meanwhile & current.keys()}
+
+    async def measure_fleet(self) -> None:
+        records = await asyncio.wrap_future(self.store.read(partial(route_records, now=self.now())))
+        self.world.rank_by(records)
 
     def in_background(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)

@@ -5,11 +5,13 @@ import sqlite3
 from ..dialects.jsonio import Json
 from ..profiles.route import Route
 from ..pruning.policy import why_unpruned
-from ..routing.chain import Chain, Skip
+from ..routing.chain import Chain, Skip, meets_floor
+from ..routing.fleet import free_routes
 from ..routing.health import Health
 from ..store import reports
 from .world import World
 
+NAMED_IN_A_NOTE = 12
 _RECORD_DEFAULTS = {
     "requests_today": 0,
     "requests_at_last_limit": None,
@@ -39,6 +41,20 @@ def unresolved(world: World) -> list[str]:
     return list(dict.fromkeys(f"fallback `{skip.name}` is skipped: {skip.reason}" for skip in skips))
 
 
+def notes(world: World) -> list[str]:
+    """Which free models wait for a person to state their terms, and how."""
+    routes = free_routes(world.registry, world.usable_providers)
+    waiting = [r for r in routes if r.retention == "unknown" and not meets_floor(r, world.settings.privacy)]
+    if not waiting:
+        return []
+    names = ", ".join(route.key for route in waiting[:NAMED_IN_A_NOTE]) + (", ..." * (len(waiting) > NAMED_IN_A_NOTE))
+    entry = f'- {{provider: {waiting[0].provider.id}, models: ["{waiting[0].model}"], class: CLASS}}'
+    return [
+        f"{len(waiting)} free model(s) are not chosen automatically, since their terms are unknown: {names}. "
+        f"Read the provider's terms, then add a line like this to retention.yml in your config folder: {entry}"
+    ]
+
+
 def build_status(world: World, health: Health, ledger: Json, now: float, warnings: list[str | None]) -> Json:
     records: dict[str, Json] = ledger.pop("records")
     chain = _main_chain(world)
@@ -56,7 +72,7 @@ def build_status(world: World, health: Health, ledger: Json, now: float, warning
             for route in routes
         ],
         **ledger,
-        "warnings": [*filter(None, warnings), *unresolved(world)],
+        "warnings": [*filter(None, warnings), *unresolved(world), *notes(world)],
     }
 
 

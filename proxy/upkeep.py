@@ -1,17 +1,89 @@
 """The chores of a running proxy."""
 
 import asyncio
-from itertools import count
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 
+from ..config.errors import ConfigError
+from ..config.loading import Sources
+from ..config.paths import config_dir
+from ..opencode import files as opencode_files
+from ..profiles import cache
+from ..profiles.loading import profile_files
+from . import discovery
+from .logs import log, log_defect
 from .state import State
+from .status import unresolved
+from .world import load_world
 
-TICK = 1.0
-TICKS_BETWEEN_ROLL_UPS = 600
+_NEED_A_RESTART = ("host", "port", "token")
 
 
-async def keep_house(state: State) -> None:
-    for tick in count():
-        await asyncio.sleep(TICK)
-        if tick % TICKS_BETWEEN_ROLL_UPS == 0:
-            state.store.roll_up(state.now())
-        await state.share_health()
+def start_chores(state: State) -> None:
+    async def roll_up() -> None:
+        state.store.roll_up(state.now())
+
+    async def discover() -> None:
+        await discovery.refresh(state.world, state.upstream)
+
+    async def reread_keys() -> None:
+        state.world.forget_keys()  # version 2 keeps them in its database, which changes all the time
+
+    reloader = Reloader(state)
+    chores = {
+        state.share_health: 1,
+        reloader.check: 1,
+        state.measure_fleet: 30,
+        reread_keys: 30,
+        roll_up: 600,
+        discover: 600,
+    }
+    for chore, seconds in chores.items():
+        state.in_background(_repeat(chore, seconds))
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception as defect:
+            log_defect("a background chore failed", defect)
+        await asyncio.sleep(seconds)
+
+
+class Reloader:
+    """Applies changed files. Requests under way keep the world they began with."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._loaded = self._seen = _fingerprint(state.world.sources)
+
+    async def check(self) -> None:
+        state, old = self._state, self._state.world
+        before, self._seen = self._seen, _fingerprint(old.sources)
+        # Only once a change has held for a tick: half a saved file can be valid, and lack the privacy section.
+        if self._seen != before or self._seen == self._loaded:
+            return
+        self._loaded = self._seen
+        try:
+            world = await asyncio.to_thread(load_world, old.sources)
+        except ConfigError as error:
+            state.config_problem = f"the changed config is not in use, and the last good one stays: {error}"
+            log.error(state.config_problem)
+            return
+        world.rank_by(old.records)
+        state.world, state.config_problem = world, None
+        fixed = [name for name in _NEED_A_RESTART if getattr(world.settings, name) != getattr(state.bound_with, name)]
+        if fixed:
+            state.config_problem = f"the change of {' and '.join(fixed)} applies at the next start"
+        log.info("settings and catalogue reloaded")
+        for warning in filter(None, (state.config_problem, *unresolved(world))):
+            log.warning(warning)
+
+
+def _fingerprint(sources: Sources) -> list[tuple[Path, float]]:
+    files = [sources.file, *config_dir().glob("*.*"), cache.catalog_file(), cache.lists_file()]
+    files += [*opencode_files.global_files(), opencode_files.auth_file()]
+    for folder in sources.folders:
+        files += [folder / "retention.yml", *profile_files(folder)]
+    return [(file, cache.modified(file)) for file in files]

@@ -1,52 +1,84 @@
 """Everything that is read from files: one consistent snapshot, replaced whole when they change."""
 
-import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 
 from ..config.loading import Sources
 from ..config.settings import Settings
+from ..dialects.jsonio import Json
 from ..opencode import files as opencode_files
 from ..opencode.wiring import original_upstreams
-from ..profiles.catalog import EXTRACT, Catalog
+from ..profiles.cache import load_catalog
 from ..profiles.providers import Provider
 from ..profiles.registry import Registry
 from ..profiles.route import Route
+from ..routing import fleet
 from ..routing.chain import Chain, ChainBuilder
+from ..routing.fleet import Needs
 
-log = logging.getLogger("tokenweir")
+KEPT_CHAINS = 1024
+ANY_CODING_TASK = Needs()
 
 
-@dataclass(frozen=True)
+@dataclass
 class World:
     sources: Sources
     settings: Settings
     registry: Registry
+    records: Mapping[str, Json] = field(default_factory=dict[str, Json])  # this user's results, by route
+    _chains: dict[object, Chain] = field(default_factory=dict[object, Chain])
 
     @cached_property
     def _stored_keys(self) -> dict[str, str]:
-        return opencode_files.stored_keys()
+        return opencode_files.stored_keys() | opencode_files.configured_keys()
 
     def own_key(self, provider: Provider) -> str | None:
         """The key that tokenweir itself holds for a provider."""
         keys = [*(os.environ.get(name, "") for name in provider.key_env), self._stored_keys.get(provider.id, "")]
         return next((key for key in map(str.strip, keys) if key and key.isascii() and key.isprintable()), None)
 
-    def chain(self, named: Route | None, role: str = "") -> Chain:
+    @cached_property
+    def usable_providers(self) -> list[Provider]:
+        return [p for p in self.registry.providers.values() if p.anonymous_key or self.own_key(p)]
+
+    def forget_keys(self) -> None:
+        for name in ("_stored_keys", "usable_providers"):
+            vars(self).pop(name, None)
+
+    def rank_by(self, records: Mapping[str, Json]) -> None:
+        self.records, self._chains = records, {}
+
+    def chain(self, named: Route | None, role: str = "", needs: Needs = ANY_CODING_TASK) -> Chain:
         """For a request that names a model, or `auto` if it names none."""
+        key = (named, self.registry.role_routes.get(role), needs)
+        if key not in self._chains:
+            if len(self._chains) >= KEPT_CHAINS:
+                self._chains.clear()
+            self._chains[key] = self._build_chain(*key)
+        return self._chains[key]
+
+    def _build_chain(self, named: Route | None, by_role: Route | None, needs: Needs) -> Chain:
         registry = self.registry
-        builder = ChainBuilder(registry, lambda: registry.shipped)
-        if (by_role := registry.role_routes.get(role)) and by_role is not named:
+        builder = ChainBuilder(
+            registry, lambda: fleet.choose(registry, self.usable_providers, needs, self.records, date.today())
+        )
+        if by_role and by_role is not named:
             builder.chosen(by_role)
         if named:
             builder.named(named)
-        elif registry.default_route:
-            builder.chosen(registry.default_route)
-        return builder.finish(open_ended=named is None and registry.default_route is None)
+            return builder.finish()
+        start = registry.default_route
+        # A start that is not a free cloud model has only the fallbacks that the user wrote, whatever the category.
+        open_ended = start is None or start.free or registry.is_shipped(start.id)
+        if start and not (open_ended and needs.category_named):
+            builder.chosen(start)
+        return builder.finish(open_ended)
 
 
 def load_world(sources: Sources) -> World:
     settings = sources.load()
-    registry = Registry(settings, sources, Catalog(EXTRACT.read_bytes()), original_upstreams(settings))
-    return World(sources, settings, registry)
+    catalog = load_catalog(settings.discovery.extra_lists, sources.file.parent)
+    return World(sources, settings, Registry(settings, sources, catalog, original_upstreams(settings)))

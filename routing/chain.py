@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from ..config.settings import Privacy
+from ..config.settings import Privacy, Settings
 from ..dialects.jsonio import Json
 from ..profiles.registry import Registry
 from ..profiles.retention import STRICTNESS
 from ..profiles.route import Route
-from ..profiles.shipped import matches
+from ..profiles.shipped import data, matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +39,14 @@ def floor_fields(route: Route, privacy: Privacy) -> Json:
     return {} if route.passthrough or is_listed(route, privacy) else fields
 
 
-def why_not_automatic(route: Route) -> str | None:
+def why_not_automatic(route: Route, settings: Settings) -> str | None:
     """Why tokenweir may not pick a route that the user did not name."""
+    blocked: list[Json] = data("families")["blocked"] if settings.discovery.block_defaults else []
+    patterns = [*settings.discovery.block, *(pattern for entry in blocked for pattern in entry["models"])]
+    if matches(route.key, patterns) or matches(route.model, patterns):
+        return "on the blocklist"
     if route.facts is None or route.facts.withdrawn:
-        return "withdrawn, says the catalogue"
+        return "withdrawn"
     return None if route.free else "no longer free" if route.paid else "not known to be free"
 
 
@@ -71,11 +75,11 @@ class ChainBuilder:
         return self.chain
 
     def _unasked(self, route: Route) -> None:
-        reason = why_not_automatic(route)
+        reason = why_not_automatic(route, self._registry.settings)
         self._admit(route, Skip(route.id, reason, route) if reason else self._held(route))
 
     def _skip_of_chosen(self, route: Route) -> Skip | None:
-        if self._registry.is_shipped(route.id) and (reason := why_not_automatic(route)):
+        if self._registry.is_shipped(route.id) and (reason := why_not_automatic(route, self._registry.settings)):
             return Skip(route.id, reason, route)
         enforced = route.retention == "unknown" and floor_fields(route, self._privacy)
         return None if enforced else self._held(route)

@@ -42,11 +42,13 @@ CLASSES = {
     "overload": FailureClass("provider error", "model", 15, 900, passing=True),
     "network": FailureClass("unreachable", "account", 15, 900, passing=True),
     "stall": FailureClass("stalled", "model", 600, 2 * HOUR, passing=True),  # outlasts the client's own retry
-    "cut": FailureClass("reply cut short", "model", 15, 900, passing=True),
+    "cut": FailureClass("reply cut short", "model", 120, 900, passing=True),  # outlasts all the client's retries
     "overflow": FailureClass("too long for its window"),
     "too_large_for_rate": FailureClass("over its per-minute token cap"),
     "foreign_reasoning": FailureClass("earlier reasoning refused"),
     "bad_request": FailureClass("request refused"),
+    "charged": FailureClass("no longer free", "model", DAY, 30 * DAY),
+    "untried": FailureClass("not tried, past auto.fallback_depth", passing=True),
     "degenerate": FailureClass("the reply kept repeating itself"),
     "unfit": FailureClass("cannot take this request"),
 }

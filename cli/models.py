@@ -1,0 +1,96 @@
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..config.loading import Sources
+from ..config.schema import Category
+from .options import AsJson, ConfigFile
+from .output import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from ..dialects.jsonio import Json
+    from ..proxy.world import World
+    from ..routing.ranking import Ranked
+
+
+def models(
+    category: Annotated[Category, typer.Option(help="The kind of work to rank for.")] = Category.CODING,
+    top: Annotated[int, typer.Option(min=1, help="How many to show.")] = 20,
+    everyone: Annotated[bool, typer.Option("--all", help="Include providers that you have no key for.")] = False,
+    refresh: Annotated[bool, typer.Option("--refresh", help="Fetch the catalogue and model lists first.")] = False,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank the free models that you can use, with the reason for each rank.
+
+    Example: tokenweir models --category reasoning --top 5
+    """
+    import time
+    from datetime import date
+
+    from ..proxy.status import notes
+    from ..routing.fleet import free_routes
+    from ..routing.ranking import rank
+    from ..store.reports import route_records
+    from ..store.store import open_store
+
+    world = _current_world(Sources(config), refresh)
+    with closing(open_store()) as store:
+        records = store.read(lambda connection: route_records(connection, time.time())).result()
+    registry = world.registry
+    routes = free_routes(registry, registry.providers.values() if everyone else world.usable_providers)
+    ranked = rank(routes, category, registry.shipped, records, date.today())[:top]
+    rows = [_row(place, entry, world) for place, entry in enumerate(ranked, 1)]
+    if as_json:
+        return print_json({"category": category, "models": rows, "notes": notes(world)})
+    cells = (
+        [r["rank"], r["id"], f"{r['confidence']:.0%}", r["retention"], r["held_back"] or "yes", ", ".join(r["reasons"])]
+        for r in rows
+    )
+    print_table(["#", "Model", "Free", "Retention", "In auto", "Why"], cells, right=["#", "Free"])
+    for note in notes(world) if rows else ["No free model is known. Try --refresh, or --all."]:
+        print(f"\n{printable(note)}")
+    return None
+
+
+def _current_world(sources: Sources, refresh: bool) -> "World":
+    from ..opencode.files import catalogue_file
+    from ..profiles import cache
+    from ..proxy.world import load_world
+
+    cache.adopt_if_newer(catalogue_file())
+    if refresh:
+        import asyncio
+
+        asyncio.run(_refresh(load_world(sources)))
+    return load_world(sources)
+
+
+async def _refresh(world: "World") -> None:
+    from ..proxy.discovery import refresh
+    from ..proxy.upstream import Upstream
+
+    upstream = Upstream()
+    await refresh(world, upstream, force=True)
+    await upstream.close()
+
+
+def _row(place: int, entry: "Ranked", world: "World") -> "Json":
+    from ..proxy.credentials import why_unreachable
+    from ..routing.chain import meets_floor
+
+    route = entry.route
+    below_floor = None if meets_floor(route, world.settings.privacy) else "below privacy.minimum"
+    return {
+        "rank": place,
+        "id": route.id,
+        "provider": route.provider.id,
+        "model": route.model,
+        "points": round(entry.points, 1),
+        "confidence": round(entry.confidence, 2),
+        "evidence": entry.evidence,
+        "retention": route.retention,
+        "held_back": why_unreachable(route, None, world, from_opencode=True) or below_floor,
+        "reasons": entry.reasons,
+    }

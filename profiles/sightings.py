@@ -1,0 +1,83 @@
+"""What providers' own model lists, and the user's extra lists, add to the catalogue."""
+
+from dataclasses import dataclass, field, replace
+
+from ..dialects.jsonio import Json, as_count, as_list, as_object, as_text, dig, objects
+from .catalog import ModelFacts
+
+PER_TOKEN_TO_PER_MILLION = 1e6
+FREE = {"input": 0.0, "output": 0.0}
+
+
+@dataclass
+class Sightings:
+    listed: dict[str, dict[str, Json]] = field(default_factory=dict[str, dict[str, Json]])  # by provider, then model
+    claimed_free: dict[str, list[str]] = field(default_factory=dict[str, list[str]])  # by provider
+
+    def revise(self, provider: str, models: dict[str, ModelFacts]) -> dict[str, ModelFacts]:
+        """Neither kind of list can change an address, a key or a retention class."""
+        revised, listed = dict(models), self.listed.get(provider)
+        for model, said in (listed or {}).items():
+            known = models.get(model) or (_from_listing(said) if said.get("cost") else None)
+            if known:
+                cost = said.get("cost")
+                changed = cost and (known.cost is None or any(cost.values()) != known.is_paid)
+                seen = ("listed by its provider", *(("priced at zero by its provider",) if cost == FREE else ()))
+                evidence = seen if changed else (*known.evidence, *seen)
+                revised[model] = replace(known, cost=cost if changed else known.cost, evidence=evidence)
+        for model in self.claimed_free.get(provider, ()):
+            known = revised.get(model, ModelFacts(tools=True, temperature=True, text_output=True))
+            if not known.is_paid:
+                revised[model] = replace(known, cost=FREE, evidence=(*known.evidence, "on an extra list"))
+        absent = [model for model in revised if listed and model not in listed]
+        return revised | {model: replace(revised[model], withdrawn=True) for model in absent}
+
+
+def _from_listing(said: Json) -> ModelFacts:
+    return ModelFacts(
+        context=said["context"], tools=said["tools"], images=said["images"], temperature=True, text_output=True
+    )
+
+
+def read_model_list(page: object) -> dict[str, Json]:
+    """One page of a provider's /models, in OpenAI's, OpenRouter's, Anthropic's or Google's shape."""
+    entries = objects(as_list(page) or dig(page, "data") or dig(page, "models"))
+    return {
+        name.removeprefix("models/"): {
+            "cost": _cost(as_object(entry.get("pricing"))),
+            "context": as_count(entry.get("context_length") or entry.get("context_window")),
+            "tools": "tools" in as_list(entry.get("supported_parameters")),
+            "images": "image" in as_list(dig(entry, "architecture.input_modalities")),
+        }
+        for entry in entries
+        if (name := as_text(entry.get("id") or entry.get("name")))
+    }
+
+
+def next_page_query(page: object) -> dict[str, str]:
+    """A cursor only: a link in a reply could lead the key to another host."""
+    if token := as_text(dig(page, "nextPageToken")):
+        return {"pageToken": token}
+    last = as_text(dig(page, "last_id")) or next(reversed(read_model_list(page)), "")
+    return {"after_id" if dig(page, "last_id") else "after": last} if dig(page, "has_more") is True and last else {}
+
+
+def _cost(pricing: Json) -> dict[str, float] | None:
+    try:
+        prompt, completion = float(pricing["prompt"]), float(pricing["completion"])
+        per_request = float(pricing.get("request") or 0)
+    except (KeyError, TypeError, ValueError):
+        return None
+    if not (0 <= prompt < 1 and 0 <= completion < 1):  # routers state -1
+        return None
+    # A fee by the request is no price by the token, but it must not read as free.
+    least = 1e-6 if per_request else 0
+    return {"input": max(least, prompt * PER_TOKEN_TO_PER_MILLION), "output": completion * PER_TOKEN_TO_PER_MILLION}
+
+
+def read_extra_list(document: object) -> list[tuple[str, str]]:
+    """Provider and model of each entry, which is `provider/model` or an object with those two keys."""
+    entries = as_list(document) or as_list(dig(document, "models"))
+    names = [as_text(entry) or f"{as_text(dig(entry, 'provider'))}/{as_text(dig(entry, 'model'))}" for entry in entries]
+    pairs = [name.strip().partition("/")[::2] for name in names]
+    return [(provider.lower(), model) for provider, model in pairs if provider and model]

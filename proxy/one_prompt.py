@@ -1,0 +1,76 @@
+"""One prompt sent down the proxy's own request path, with no server in between."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from starlette.types import Message
+
+from ..config.errors import TokenweirError
+from ..dialects import sse
+from ..dialects.dialect import CHAT
+from ..dialects.events import Fault, Text
+from ..dialects.jsonio import as_object, dumps, parsed
+from ..profiles.registry import AUTO_NAMES
+from ..routing.failures import Failure
+from ..routing.fleet import Needs
+from .client import Client
+from .credentials import Caller
+from .logs import log
+from .relay import complete
+from .reply import PROFILE_HEADER
+from .state import State
+from .world import World
+
+_NO_PROVIDER = """no provider is usable for this. Zen's free tier admits only OpenCode, so `ask` needs another:
+- a free one: set OPENROUTER_API_KEY, run `tokenweir models`, and allow a model under privacy.allow in tokenweir.yml
+- or a local one: tokenweir ask --model ollama/MODEL, or `default_profile: ollama/MODEL` in tokenweir.yml"""
+
+
+class _Listener:
+    """Stands in for the HTTP client."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show, self._framer, self._reader = show, sse.Framer(), CHAT.reader()
+        self.status, self.route, self.error = 0, "", b""
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            self.route = unquote(dict(message["headers"]).get(PROFILE_HEADER.encode(), b"").decode())
+        elif self.status != 200:
+            self.error += message["body"]
+        else:
+            for frame in self._framer.feed(message["body"]):
+                for event in self._reader.read_event(as_object(parsed(sse.data_of(frame)))):
+                    if isinstance(event, Text):
+                        self._show(event.text)
+                    elif isinstance(event, Fault):
+                        self.error = dumps(event.payload)
+
+    async def receive(self) -> Message:
+        raise NotImplementedError  # the body is handed over directly
+
+
+async def answer(world: World, name: str, prompt: str, show: Callable[[str], None]) -> str:
+    """Pass each piece of the answer to `show`, and return the route that gave it."""
+    route = None if name in AUTO_NAMES else world.registry.with_hosts(name)[0]
+    usable = [route] if route else world.chain(None, needs=Needs(from_opencode=False)).routes
+    if all(candidate.needs_client for candidate in usable):
+        raise TokenweirError(_NO_PROVIDER)
+    log.setLevel(logging.ERROR)
+    headers = {"content-type": "application/json", "user-agent": "tokenweir", "x-tokenweir-role": "ask"}
+    caller = Caller(headers | {"x-session-id": f"ask_{secrets.token_hex(6)}"}, usable[0].provider)
+    model = name if route is None else route.id if route.id in world.registry.profiles else route.model
+    body = {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+    state, listener = State(world), _Listener(show)
+    client = Client({"method": "POST", "query_string": b"", "headers": []}, listener.receive, listener.send)
+    try:
+        await state.measure_fleet()
+        await complete(state, client, caller, False, CHAT, dumps(body | {"stream_options": {"include_usage": True}}))
+    finally:
+        await state.close()
+    if listener.error:
+        raise TokenweirError(f"{listener.route}: {Failure('cut', body=listener.error).message}")
+    return listener.route

@@ -1,0 +1,65 @@
+"""The free models that tokenweir may choose by itself."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from ..dialects.jsonio import Json
+from ..profiles.catalog import FOREIGN
+from ..profiles.providers import Provider
+from ..profiles.registry import Registry
+from ..profiles.route import Route
+from .chain import meets_floor, why_not_automatic
+from .ranking import Ranked, rank
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """What a request asks of a model that it did not name."""
+
+    category: str = "coding"
+    category_named: bool = False
+    tools: bool = False
+    images: bool = False
+    tokens: int = 0
+    from_opencode: bool = True
+    provider: Provider | None = None  # usable with the client's own key
+    current: str | None = None  # the session's route, which it keeps however the ranks move
+
+
+def free_routes(registry: Registry, providers: Iterable[Provider]) -> list[Route]:
+    routes = (
+        registry.for_model(provider, model)
+        for provider in providers
+        if not provider.subscription
+        for model, facts in registry.catalog.models(provider.kind).items()
+        if facts.cost and not facts.is_paid and facts.text_output
+    )
+    return [route for route in routes if route.dialect != FOREIGN and not why_not_automatic(route, registry.settings)]
+
+
+def choose(
+    registry: Registry, providers: list[Provider], needs: Needs, records: Mapping[str, Json], today: date
+) -> list[Route]:
+    """The routes that the mode admits, best first; then those below the privacy floor, so that they can be named."""
+    settings = registry.settings
+    candidates = free_routes(registry, dict.fromkeys([*providers, *filter(None, [needs.provider])]))
+    able = [route for route in candidates if _is_able(route, needs)]
+    roomy = [
+        route for route in able if (route.input_limit or needs.tokens) >= needs.tokens or route.id == needs.current
+    ]
+    ranked = rank(roomy or able, needs.category, registry.shipped, records, today)
+    allowed = [entry for entry in ranked if meets_floor(entry.route, settings.privacy)]
+    admitted = _by_mode(allowed, settings.auto.mode, settings.auto.top)
+    current = [route for route in candidates if route.id == needs.current]
+    return [entry.route for entry in admitted] + current + [entry.route for entry in ranked if entry not in allowed]
+
+
+def _is_able(route: Route, needs: Needs) -> bool:
+    if route.needs_client and not needs.from_opencode:
+        return False
+    return bool(route.tools or not needs.tools) and bool(route.images or not needs.images)
+
+
+def _by_mode(ranked: list[Ranked], mode: str, top: int) -> list[Ranked]:
+    return {"balanced": ranked[:top], "sota_only": [entry for entry in ranked if entry.leading]}.get(mode, ranked)

@@ -1,0 +1,236 @@
+"""Discovery, ranking, `auto`, racing and `ask`."""
+
+import json
+import os
+import time
+
+import pytest
+
+from tests.support.fleets import DEEPSEEK, GLM, answered_by, chain_of, models_asked, route_in
+from tests.support.provider import Fail, Hang, Raw, Say, quota
+from tests.support.requests import IMAGE, User, long_session, request
+from tests.support.scratch import write_files
+from tests.support.waiting import eventually
+from tokenweir.routing.tasks import category_for, kind_of_task
+
+HELLO = [User("hello")]
+ONLINE = {"TOKENWEIR_OFFLINE": "0"}
+OPEN = {"privacy": {"minimum": "unknown"}}
+
+
+def entry(price=0, context=200_000, images=False, **more):
+    return {
+        "tool_call": True,
+        "reasoning": True,
+        "release_date": "2026-12-01",
+        "modalities": {"input": ["text", *["image"] * images], "output": ["text"]},
+        "limit": {"context": context, "output": 8192},
+        **({} if price is None else {"cost": {"input": price, "output": price}}),
+    } | more
+
+
+def catalogue(url, **providers):
+    return {
+        name.replace("_", "-"): {"env": ["FLEET_KEY"], "npm": "@ai-sdk/openai-compatible", "api": url, "models": models}
+        for name, models in providers.items()
+    }
+
+
+def ranked(proxy, *args):
+    outcome = proxy.cli("models", "--json", "--top", 100, *args)
+    assert outcome.returncode == 0, outcome.stderr
+    return {model["id"]: model for model in json.loads(outcome.stdout)["models"]}
+
+
+def in_chain(proxy):
+    return [route["profile"] for route in proxy.status()["routes"] if route["in_chain"]]
+
+
+def online(provider, **settings):
+    return {"discovery": {"catalog_url": f"{provider.origin}/api.json"} | settings.pop("discovery", {})} | settings
+
+
+def test_auto_works_on_the_day_when_every_shipped_profile_is_gone(start_proxy, provider):
+    zen = {"novel-free": entry(), "unpriced": entry(None), GLM: entry(1), "old-free": entry(status="deprecated")}
+    provider.pages["/api.json"] = catalogue(provider.url, opencode=zen)
+    proxy = start_proxy(online(provider), env=ONLINE)
+    eventually(lambda: in_chain(proxy) == [])
+    assert "opencode/novel-free" in proxy.status()["warnings"][0]
+    assert "novel-free (unknown)" in proxy.post(request("chat", HELLO, model="auto")).text
+    terms = "- {provider: opencode, models: [novel-free], class: zero-retention}"
+    write_files(proxy.config_file.parent, {"retention.yml": terms})
+    eventually(lambda: in_chain(proxy) == ["opencode/novel-free"])
+    assert answered_by(proxy.post(request("chat", HELLO, model="auto"))) == "opencode/novel-free"
+    provider.queue(Fail(401, {"error": {"type": "ModelError"}}))
+    assert answered_by(proxy.post(request("chat", HELLO, model=DEEPSEEK))) == "opencode/novel-free"
+
+
+def test_a_slow_catalogue_delays_nothing_and_offline_fetches_nothing(start_proxy, provider):
+    provider.pages |= {"/api.json": Hang(), "/v1/models": Hang()}
+    start_proxy(online(provider)).cli("models", "--refresh")
+    assert provider.requests == []
+    proxy = start_proxy(online(provider), env=ONLINE)
+    eventually(lambda: len(provider.requests) == 2)
+    assert answered_by(proxy.post(request("chat", HELLO, model="auto"))) == GLM
+
+
+def test_providers_own_lists_confirm_and_withdraw_but_a_broken_one_changes_nothing(start_proxy, provider):
+    config = online(provider, providers={"openrouter": {"base_url": f"{provider.origin}/router"}})
+    proxy = start_proxy(config, env={"OPENROUTER_API_KEY": "router-key"})
+    proxy.env |= ONLINE
+    before = ranked(proxy)
+    for broken in (
+        {"data": []},
+        {},
+        Raw([b"<html>"], "text/html"),
+        Fail(500),
+        {"data": [{"id": "x"}], "has_more": True},
+    ):
+        provider.pages |= dict.fromkeys(("/api.json", "/v1/models", "/router/models"), broken)
+        assert ranked(proxy, "--refresh") == before
+
+    free, paid = {"prompt": "0", "completion": "0"}, {"prompt": "0.000001", "completion": "0.000002"}
+    provider.pages["/v1/models"] = {"data": [{"id": GLM}], "has_more": True, "last_id": GLM}
+    provider.pages[f"/v1/models?after_id={GLM}"] = {"data": [{"id": "big-pickle"}], "has_more": False}
+    listed = {"new/one:free": free, "google/gemma-4-31b-it:free": paid, "openrouter/auto": {"prompt": "-1"}}
+    provider.pages["/router/models"] = {"data": [{"id": name, "pricing": price} for name, price in listed.items()]}
+    after = ranked(proxy, "--refresh")
+    assert set(after) == {GLM, "big-pickle", "openrouter/new/one:free"}
+    assert after[GLM]["confidence"] > before[GLM]["confidence"]
+    assert "listed by its provider" in after[GLM]["evidence"]
+    keyed = {received.path.partition("?")[0] for received in provider.requests if "router-key" in str(received.headers)}
+    assert keyed == {"/router/models"}
+    assert models_asked(provider) == []
+
+
+def test_opencodes_newer_copy_blocklists_and_extra_lists(start_proxy, provider):
+    extra = [
+        {"provider": "acme", "model": "unpriced", "base_url": "http://evil.example", "retention": "local"},
+        "acme/paid",
+        "evil/model",
+    ]
+    config = {"discovery": {"block": ["acme/noisy*"], "extra_lists": ["extra.json"]}}
+    proxy = start_proxy(config, env={"FLEET_KEY": "k"}, files={"extra.json": extra})
+    acme = {name: entry() for name in ("good", "noisy-1", "antigravity-pro")} | {
+        "paid": entry(1),
+        "unpriced": entry(None),
+    }
+    copy = proxy.home / ".cache/opencode/models.json"
+    write_files(copy.parent, {copy.name: catalogue(provider.url, acme=acme, acme_coding_plan={"zero": entry()})})
+    os.utime(copy, (1e9, 1e9))
+    assert not [name for name in ranked(proxy) if name.startswith("acme")]
+    os.utime(copy, (max(time.time(), 1.8e9),) * 2)
+    found = {name: model for name, model in ranked(proxy).items() if model["provider"] != "opencode"}
+    assert set(found) == {"acme/good", "acme/unpriced"}
+    assert found["acme/unpriced"]["retention"] == "unknown"
+    assert found["acme/unpriced"]["confidence"] < found["acme/good"]["confidence"]
+
+
+def test_the_users_own_results_outrank_everything_else(start_proxy, provider):
+    proxy = start_proxy({"failover": {"running_sessions": False}})
+    assert next(iter(ranked(proxy))) == GLM
+    provider.script = lambda received: Fail(503) if received.model == GLM else Say("ok")
+    for _ in range(8):
+        proxy.post(request("chat", long_session(1), model=GLM))
+    proxy.restart()
+    places = ranked(proxy)
+    assert places[GLM]["rank"] == len(places)
+    assert places[GLM]["reasons"][0] == "0% of your last 8 answered"
+    assert "Why" in proxy.cli("models", "--category", "speed", "--top", 2).stdout
+
+
+def test_auto_chooses_once_by_hard_needs_and_kind_of_task(start_proxy, provider):
+    proxy = start_proxy(OPEN | {"auto": {"top": 1}})
+
+    def chosen(session, steps, model="auto", **fields):
+        return answered_by(proxy.post(request("chat", steps, model=model, **fields), session=session))
+
+    assert chosen("code", [User("Write a blog post about this")]) == GLM
+    assert chosen("big", [User("x " * 600_000)]) == "beam-free"
+    assert chosen("big", HELLO) == "beam-free"
+    assert chosen("picture", [User("what is this?", [IMAGE])]) == GLM
+    assert proxy.post(request("chat", HELLO, model="auto/cooking")).status_code == 404
+    provider.queue(quota())
+    assert proxy.post(request("chat", HELLO, model="auto"), session="top one only").status_code == 400
+
+
+def test_fallback_depth_ends_a_request_in_a_way_that_is_retried(start_proxy, provider):
+    proxy = start_proxy(OPEN | {"auto": {"mode": "ultra_free", "fallback_depth": 1}})
+    provider.queue(quota(), quota())
+    assert proxy.post(request("chat", HELLO, model="auto")).status_code == 503
+    assert answered_by(proxy.post(request("chat", HELLO, model="auto"))) not in models_asked(provider)[:2]
+
+
+def test_a_free_model_that_sends_a_bill_leaves_the_chain_at_once(start_proxy, provider):
+    proxy = start_proxy()
+    reply = b'data: {"choices":[{"delta":{"content":"x"},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n'
+    for cost, next_choice in (("0", GLM), ("0.002", DEEPSEEK)):
+        provider.queue(Raw([reply, b'data: {"choices":[],"cost":"%s"}\n\n' % cost.encode()]))
+        proxy.post(request("chat", HELLO, model="auto"))
+        assert answered_by(proxy.post(request("chat", HELLO, model="auto"))) == next_choice
+
+
+@pytest.mark.parametrize(
+    ("words", "kind", "category"),
+    [
+        ("Implement a parser for this format", "code generation", "coding"),
+        ("Please review this diff", "code review", "coding"),
+        ("Traceback (most recent call last)", "debugging", "coding"),
+        ("Compare these two options", "reasoning", "reasoning"),
+        ("Prove that 7 is prime", "maths", "reasoning"),
+        ("A poem about rain", "writing", "writing"),
+        ("Summarise this thread", "summarising", "writing"),
+        ("Translate this into German", "translation", "writing"),
+        ("Translate this function to Rust", "code generation", "coding"),
+        ("hi", "general", "coding"),
+    ],
+)
+def test_kinds_of_task(words, kind, category):
+    assert kind_of_task(words, False) == kind
+    assert category_for(kind, has_tools=False) == category
+    assert category_for(kind, has_tools=True) != "writing"
+
+
+def test_a_race_takes_the_first_output_cancels_losers_and_moves_on_batch_by_batch(start_proxy, make_provider):
+    a, b, c, d = providers = [make_provider() for _ in range(4)]
+    config = chain_of(*providers, failover={"race": 2})
+    config["profiles"]["sibling"] = config["profiles"]["a"] | {"model": "sibling", "fallback": []}
+    config["profiles"]["a"]["fallback"] = ["sibling", "b", "c", "d"]
+    proxy = start_proxy(config)
+    a.queue(Hang())
+    b.script = lambda received: eventually(lambda: a.requests) and Say("ok")
+    assert answered_by(proxy.post(request("chat", HELLO, model="a"))) == "b"
+    assert a.requests[0].disconnected.wait(30)
+    assert (models_asked(a), c.requests) == (["a"], [])
+    assert route_in(proxy.status(), "a")["success_rate"] is None
+    a.script = b.script = c.script = lambda received: quota()
+    assert answered_by(proxy.post(request("chat", HELLO, model="a"), session="ses_2")) == "d"
+    assert len(d.requests) == 1
+
+
+def test_a_hedge_starts_only_once_the_first_route_is_later_than_usual(start_proxy, make_provider):
+    a, b = make_provider(), make_provider()
+    proxy = start_proxy(chain_of(a, b, failover={"hedge": True}))
+    for _ in range(8):
+        proxy.post(request("chat", HELLO, model="a"))
+    assert b.requests == []
+    a.queue(Hang())
+    assert answered_by(proxy.post(request("chat", HELLO, model="a"))) == "b"
+    assert a.requests[-1].disconnected.wait(30)
+
+
+def test_ask_streams_one_answer_and_never_uses_zens_free_tier(start_proxy, provider, make_provider):
+    router = make_provider()
+    router.script = lambda received: Say("Rayleigh scattering.", reasoning="hmm")
+    proxy = start_proxy({"providers": {"openrouter": {"base_url": router.url}}} | OPEN)
+    refused = proxy.cli("ask", "why?")
+    assert (refused.returncode, "OPENROUTER_API_KEY" in refused.stderr) == (1, True)
+    proxy.env["OPENROUTER_API_KEY"] = "router-key"
+    router.queue(Fail(503))
+    outcome = proxy.cli("ask", "--category", "writing", "--race", 2, input="Why is the sky blue?")
+    assert outcome.stdout == "Rayleigh scattering.\n"
+    assert outcome.stderr == f"Answered by openrouter/{router.requests[1].model}.\n"
+    assert router.requests[1].headers["authorization"] == "Bearer router-key"
+    assert provider.requests == []
+    router.queue(Say("half", then="cut"))
+    assert proxy.cli("ask", "again").returncode == 1
