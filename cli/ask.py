@@ -15,7 +15,7 @@ def ask(
     ] = None,
     category: Annotated[Category | None, typer.Option(help="Guessed if not given.")] = None,
     race: Annotated[
-        int | None, typer.Option(min=1, help="Start this many routes at once; each sees the prompt.")
+        int | None, typer.Option(ge=1, help="Start this many routes at once; each sees the prompt.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="A profile or provider/model, instead of the fleet.")] = None,
     config: ConfigFile = None,

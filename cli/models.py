@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def models(
     category: Annotated[Category, typer.Option(help="The kind of work to rank for.")] = Category.CODING,
-    top: Annotated[int, typer.Option(min=1, help="How many to show.")] = 20,
+    top: Annotated[int, typer.Option(ge=1, help="How many to show.")] = 20,
     everyone: Annotated[bool, typer.Option("--all", help="Include providers that you have no key for.")] = False,
     refresh: Annotated[bool, typer.Option("--refresh", help="Fetch the catalogue and model lists first.")] = False,
     config: ConfigFile = None,

@@ -70,6 +70,8 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: object) -> object:
+        if isinstance(given, bool | str) and "enabled" in cls.model_fields:  # as in `loops: off`
+            return {"enabled": given}
         if not isinstance(given, dict):
             return {} if given is None else given
         fields: dict[str, object] = {}

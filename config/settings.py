@@ -2,20 +2,27 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, PositiveInt
 
 from .quirks import Quirks
 from .schema import BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
 
-Seconds = Annotated[PositiveFloat | None, CanBeOff]
+
+def _off_if_none(limit: float | None) -> float | str:
+    """Settings are dumped to be merged and then read again, where null would mean the default."""
+    return "off" if limit is None else limit
+
+
+Duration = Annotated[PositiveFloat | None, CanBeOff, PlainSerializer(_off_if_none, return_type=Any)]
+Cap = Annotated[PositiveInt | None, CanBeOff, PlainSerializer(_off_if_none, return_type=Any)]
 PruneMode = Annotated[Literal["off", "balanced", "lean"], Folded]
 ProviderId = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$"), Folded]
 
 
 class Timeouts(Section):
-    connect: Seconds = 10
-    first_output: Seconds = 240  # under the 300 s after which OpenCode 1 stops waiting for headers
-    stall: Seconds = 180
+    connect: Duration = 10
+    first_output: Duration = 240  # under the 300 s after which OpenCode 1 stops waiting for headers
+    stall: Duration = 180
 
 
 class ProviderSettings(Section):
@@ -54,10 +61,48 @@ class Auto(Section):
 
 class Discovery(Section):
     catalog_url: WebAddress = "https://models.opencode.ai/api.json"
-    refresh_hours: Annotated[PositiveFloat | None, CanBeOff] = 6
+    refresh_hours: Duration = 6
     block: Words = []
     block_defaults: bool = True
     extra_lists: Words = []
+
+
+class Loops(Section):
+    enabled: bool = True
+    warn: Annotated[int, Field(ge=2)] = 3
+    veto: Annotated[int, Field(ge=2)] = 6
+    stop: Annotated[int, Field(ge=3)] = 10
+
+
+class CommandLists(Section):
+    deny: Words = []
+    allow: Words = []
+
+
+class Commands(CommandLists):
+    preset: Annotated[Literal["default", "strict", "off"], Folded] = "default"
+    roles: dict[Name, CommandLists] = {}
+
+
+class Guards(Section):
+    loops: Loops = Loops()
+    step_cap: Cap = 1000
+    step_caps: dict[Name, Cap] = {}
+    repetition: bool = True
+    commands: Commands = Commands()
+    read_only: bool = True
+    read_only_roles: Words = []
+    hide_tools: dict[Name, Words] = {}
+
+
+class Governor(Section):
+    enabled: bool = True
+    reminder: bool = True
+    raise_paid: bool = False
+
+
+class Events(Section):
+    webhooks: list[WebAddress] = []
 
 
 class Settings(Section):
@@ -76,6 +121,9 @@ class Settings(Section):
     prune: Prune = Prune()
     failover: Failover = Failover()
     auto: Auto = Auto()
+    guards: Guards = Guards()
+    governor: Governor = Governor()
+    events: Events = Events()
     discovery: Discovery = Discovery()
     timeouts: Timeouts = Timeouts()
 

@@ -75,7 +75,7 @@ def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalo
     usual_keys = listing.key_env if listing and kind == name else ()
     timeouts = settings.timeouts
     if own.timeouts.model_fields_set:
-        timeouts = timeouts.model_copy(update=own.timeouts.model_dump(exclude_unset=True))
+        timeouts = Timeouts.model_validate(timeouts.model_dump() | own.timeouts.model_dump(exclude_unset=True))
     return Provider(
         id=name,
         kind=kind,

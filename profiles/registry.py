@@ -14,6 +14,7 @@ from .providers import UPSTREAM, ZEN, Provider, build_providers
 from .retention import RetentionTable
 from .route import Route, resolve
 from .schema import Profile
+from .shipped import presets
 
 AUTO = "auto"
 AUTO_NAMES = (AUTO, *(f"{AUTO}/{category}" for category in Category))
@@ -30,6 +31,10 @@ class Registry:
         self._retention = RetentionTable(sources.folders)
         self.loaded = load_profiles(settings, sources)
         self.for_model = lru_cache(maxsize=4096)(self._for_model)
+        self.paid_twin = lru_cache(maxsize=256)(self._paid_twin)
+        for file, name in self._retention.providers_named:
+            if name != UPSTREAM and name not in catalog.providers:
+                self._provider(name, f"{file}: provider")
         self.profiles: dict[str, Route] = {}
         self.other_hosts: dict[str, list[Route]] = {}
         for name, loaded in self.loaded.items():
@@ -88,6 +93,20 @@ class Registry:
             return [route, *self.other_hosts.get(route.id, ())]
         fix = f"{suggestion(name, self.profiles)}see `tokenweir profiles list`"
         raise RequestError(f"`{name}` is not a profile or provider/model; {fix}", 404, "unknown_profile")
+
+    def _paid_twin(self, route: Route) -> Route | None:
+        """The same model with a price: at the same provider, or else at the cheapest built-in one."""
+        same = route.facts and route.facts.canonical
+        twins = [
+            self.for_model(provider, model)
+            for provider in (route.provider, *(self.providers[name] for name in presets() if name in self.providers))
+            for model, facts in (
+                self.catalog.models(provider.kind).items() if same and not provider.subscription else ()
+            )
+            if facts.canonical == same and facts.is_paid and not facts.withdrawn
+        ]
+        own = [twin for twin in twins if twin.provider is route.provider]
+        return min(own or twins, key=lambda twin: twin.cost.input if twin.cost else 0, default=None)
 
     def _for_model(self, provider: Provider, model: str) -> Route:
         same_model = [route for route in self.profiles.values() if route.provider is provider and route.model == model]

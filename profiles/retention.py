@@ -24,7 +24,10 @@ def read_terms(path: Path) -> list[Terms]:
 class RetentionTable:
     def __init__(self, folders: list[Path]) -> None:
         files = [folder / "retention.yml" for folder in reversed(folders)]
-        self._own = [terms for file in files if file.exists() for terms in read_terms(file)]
+        own = [(file, terms) for file in files if file.exists() for terms in read_terms(file)]
+        self._own = [terms for _, terms in own]
+        # To be checked: a mistyped provider would leave a stricter class unapplied.
+        self.providers_named = [(file, terms.provider) for file, terms in own]
         self._shipped = read_terms(PACKAGE / "retention.yml")
 
     def terms(self, provider: Provider, model: str, paid: bool) -> Terms:

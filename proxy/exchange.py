@@ -1,9 +1,8 @@
 """One request, read and identified."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from ..config.errors import RequestError
@@ -36,8 +35,6 @@ class Exchange:
     identity: Identity
     session: Session
     named: Route | None  # None: the request asks for `auto`
-    began: float  # on the performance counter
-    marks: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]])
 
     @property
     def conversation(self) -> Conversation:
@@ -81,6 +78,11 @@ class Exchange:
             current=lane and lane.route,
         )
 
+    def announce(self, kind: str, route: Route, detail: str = "", **more: object) -> None:
+        who = self.identity
+        event = {"type": kind, "time": self.state.now(), "session": who.session, "role": who.role, "route": route.id}
+        self.state.feed.publish(event | {"detail": detail} | more, self.world.settings.events.webhooks)
+
     def save_session(self) -> None:
         self.state.store.save_session(self.identity.session, self.session, self.state.now())
 
@@ -95,7 +97,7 @@ async def without_blocking(new_bytes: int, work: Callable[[], Result]) -> Result
 async def read_exchange(
     state: State, caller: Caller, bare: bool, dialect: Dialect, query: str, body: bytes
 ) -> Exchange:
-    began, world = time.perf_counter(), state.world
+    world = state.world
     previous = state.memo.take(named_session(caller.headers) or "")
     earlier = previous.conversation if previous else None
     new_bytes = len(body) - (len(earlier.body) if earlier else 0)
@@ -106,4 +108,4 @@ async def read_exchange(
     if automatic and conversation.model not in AUTO_NAMES:
         raise RequestError(f"unknown category; use one of: {', '.join(AUTO_NAMES)}", 404, "model_not_found")
     named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare)
-    return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named, began)
+    return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..config.errors import RequestError
 from ..config.schema import merged
 from ..dialects.dialect import Dialect
 from ..dialects.jsonio import Json, dumps
@@ -10,14 +11,16 @@ from ..dialects.render import edited_parts, render, translate
 from ..profiles.route import Route
 from ..routing import adapt
 from ..routing.chain import floor_fields
-from ..routing.effort import Effort, choose_effort
+from ..routing.effort import MECHANICAL_ROLES, Effort, choose_effort
 from ..routing.failures import unfit
+from ..routing.governor import Task, govern
 from . import fitting
 from .credentials import account_of, headers_for
 from .exchange import Exchange
 from .fitting import Fit
 from .logs import log_defect
 from .ollama import window_of
+from .vetting import Vetting
 
 
 @dataclass(slots=True)
@@ -29,6 +32,7 @@ class Outgoing:
     fit: Fit
     effort: Effort
     foreign_reasoning: str
+    vetting: Vetting
 
 
 async def build(exchange: Exchange, route: Route, key: str | None, second_try: str | None) -> Outgoing:
@@ -43,9 +47,13 @@ async def build(exchange: Exchange, route: Route, key: str | None, second_try: s
     url = f"{route.base_url}/{dialect.path}{query}"
     window = await window_of(route, exchange.state, headers)
     foreign = _foreign_reasoning(exchange, route, second_try == "foreign_reasoning")
+    vetting = Vetting(exchange, route)
     try:
         fit = await fitting.prune(exchange, route, window, squeezed=second_try == "overflow")
         effort = _effort(exchange, route)
+        vetting.annotate(fit.edits)
+    except RequestError:
+        raise
     except Exception as defect:
         log_defect("pruning or effort failed, so the request goes as it came", defect)
         size = conversation.fixed_tokens + sum(part.tokens for part in conversation.parts)
@@ -54,7 +62,7 @@ async def build(exchange: Exchange, route: Route, key: str | None, second_try: s
         fitting.check_abilities(exchange, route, fit)
     fitting.check_size(exchange, route, fit, window, account_of(key))
     try:
-        body = _body(exchange, route, dialect, fit, effort, foreign)
+        body = _body(exchange, route, dialect, fit, effort, foreign, vetting)
     except UntranslatableError as error:
         raise unfit(f"the {dialect.name} dialect cannot carry {error}") from None
     except Exception as defect:
@@ -63,7 +71,7 @@ async def build(exchange: Exchange, route: Route, key: str | None, second_try: s
             raise unfit("the request could not be rewritten for it") from None
         same_model = route.model == conversation.model
         body = conversation.body if same_model else dumps({**conversation.fields, "model": route.model})
-    return Outgoing(dialect, url, headers, body, fit, effort, foreign)
+    return Outgoing(dialect, url, headers, body, fit, effort, foreign, vetting)
 
 
 def _foreign_reasoning(exchange: Exchange, route: Route, refused: bool) -> str:
@@ -83,18 +91,25 @@ def _effort(exchange: Exchange, route: Route) -> Effort:
         and (last := session.efforts.get(f"{route.id} {session.role}"))
     ):
         return Effort(last, "as in the session")
-    return choose_effort(route, identity, conversation.effort, hop=route is not exchange.named)
+    effort = choose_effort(route, identity, conversation.effort, hop=route is not exchange.named)
+    governor, picked = exchange.world.settings.governor, conversation.effort and not identity.effort_filled_in
+    if picked or not (governor.enabled and route.levels) or identity.is_side_call or identity.role in MECHANICAL_ROLES:
+        return effort
+    decided = session.efforts.get(f"{route.id} {identity.role}")
+    return govern(effort, exchange.history.fold(Task, Task), route, governor, decided)
 
 
-def _body(exchange: Exchange, route: Route, dialect: Dialect, fit: Fit, effort: Effort, foreign: str) -> bytes:
+def _body(
+    exchange: Exchange, route: Route, dialect: Dialect, fit: Fit, effort: Effort, foreign: str, vetting: Vetting
+) -> bytes:
     conversation, quirks, edits = exchange.conversation, route.quirks, fit.edits
     fields: Json = {**conversation.fields, "model": route.model}
     alias, hop = route.model != conversation.model, route is not exchange.named
     if route.passthrough:
         return dumps(fields) if alias else conversation.body
-    translated = dialect is not conversation.dialect
+    fields, translated = vetting.restrict(fields), dialect is not conversation.dialect
     reshaped = hop or translated or (alias and quirks.standard_fields_only)
-    pruned = bool(edits)
+    pruned = fit.tokens_after < fit.tokens_before
     adapt.unseal_foreign(conversation.parts, edits, foreign, dialect)
     if rule := adapt.call_id_rule(quirks, dialect, reshaped):
         exchange.history.fold(rule, lambda: adapt.CallIds(*rule)).apply(edits)

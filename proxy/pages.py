@@ -5,7 +5,7 @@ from functools import partial
 from importlib.metadata import version
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from ..config.errors import RequestError
@@ -30,6 +30,7 @@ class Pages:
             Route("/status", self.status),
             Route("/status/reset", self.reset, methods=["POST"]),
             Route("/status/sessions/{session:path}", self.session),
+            Route("/events", self.events),
             Route("/v1/models", self.models),
         ]
 
@@ -58,6 +59,9 @@ class Pages:
         state.token_caps.clear()
         await state.saved()
         return json_response({"cleared": cleared})
+
+    async def events(self, request: Request) -> Response:
+        return StreamingResponse(self._state.feed.stream(), 200, {"cache-control": "no-store"}, "text/event-stream")
 
     async def models(self, request: Request) -> Response:
         owners = {name: route.provider.id for name, route in self._state.world.registry.profiles.items()}

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from urllib.parse import quote
 
 from ..config import limits
@@ -103,9 +104,13 @@ class Reply:
         except AttemptError as error:
             failure = Failure("cut", detail=error.failure.detail)
         if self.watcher.complete:
+            if failure:  # only the end marker was lost
+                await client.write(self.watcher.end())
             return None
         if self.watcher.fault:
-            return _classified(200, {}, self.watcher.fault)
+            fault = _classified(200, {}, self.watcher.fault)
+            # Each return to this route would cost the client one of its few retries.
+            return replace(fault, kind="cut") if fault.traits.passing and not fault.wait else fault
         return Failure("degenerate") if self.watcher.halted else failure or Failure("cut")
 
     async def _pass_on(self, client: Client) -> None:

@@ -3,6 +3,7 @@
 import errno
 import json
 import socket
+from collections.abc import Callable
 
 import uvicorn
 
@@ -20,12 +21,13 @@ IDLE_CONNECTION = 620  # seconds; longer than a client keeps one, so that it nev
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, leases: Leases) -> None:
+    def __init__(self, config: uvicorn.Config, on_shutdown: list[Callable[[], None]]) -> None:
         super().__init__(config)
-        self._leases = leases
+        self._on_shutdown = on_shutdown
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._leases.end_all()
+        for end_streams in self._on_shutdown:  # those that would never end by themselves
+            end_streams()
         await super().shutdown(sockets)
 
 
@@ -58,7 +60,7 @@ def serve(world: World, while_leased: bool = False) -> None:
         ws="none",
         timeout_keep_alive=IDLE_CONNECTION,
     )
-    server = _Server(config, leases)
+    server = _Server(config, [leases.end_all, state.feed.close])
     server.run([listener])
 
 

@@ -9,6 +9,7 @@ from ..routing.health import Health
 from ..store.records import Session
 from ..store.reports import route_records
 from ..store.store import KEPT_SESSIONS, open_store, read_cooldowns, read_sessions
+from .feed import Feed
 from .memo import Memo
 from .race import Paces
 from .upstream import Upstream
@@ -29,6 +30,7 @@ class State:
         self.upstream, self.memo, self.paces = Upstream(), Memo(), Paces()
         self.windows: dict[str, tuple[float, int | None]] = {}  # by model: when asked, and what its server said
         self.token_caps: dict[tuple[str, str], int] = {}  # by model and account, as learnt from refusals
+        self.feed = Feed(self.upstream, self.in_background)
         self.started = time.time()
         self._sessions = self.store.read(read_sessions).result()
         self._clock_offset = _steady and time.time() - _steady()

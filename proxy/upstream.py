@@ -10,6 +10,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from ..config import limits
+from ..opencode.wiring import UNKNOWN_ADDRESS
 from ..routing.failures import AttemptError, Failure
 
 _FAULTS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError)
@@ -68,6 +69,10 @@ class Upstream:
     async def send(
         self, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes, connect_timeout: float | None
     ) -> UpstreamReply:
+        if url.startswith(UNKNOWN_ADDRESS):
+            raise AttemptError(
+                Failure("unfit", detail="its address cannot be read from OpenCode's config; see the log")
+            )
         try:
             target = httpx.URL(url) if "?" in url else _url(url)
             raw_headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]

@@ -1,17 +1,111 @@
-"""Which of a reply's tool calls may run."""
+"""Applies the guards to one attempt: notes for the model on the way out, verdicts on its calls on the way back."""
 
+from dataclasses import replace
+
+from ..config.errors import RequestError
 from ..dialects.call_gate import Judge
 from ..dialects.events import Call
+from ..dialects.jsonio import Json, as_object, as_text, objects, parsed
 from ..dialects.parts import Edits
+from ..dialects.watcher import ProseCheck
+from ..guards import commands
+from ..guards.commands import Veto
+from ..guards.loops import FINAL_ANSWER, Progress
+from ..guards.repetition import Repetition
 from ..opencode import tools
+from ..profiles.route import Route
 from ..pruning.stubs import copied_stub
+from ..routing.governor import REMINDER, Task
+from .exchange import Exchange
+from .logs import log_defect
 
 
-def judge_for(edits: Edits, marks: list[tuple[str, str]]) -> Judge | None:
-    def replacement(call: Call) -> Call | None:
-        if (reason := copied_stub(call.arguments, edits)) is None:
+class Vetting:
+    def __init__(self, exchange: Exchange, route: Route) -> None:
+        self._exchange, self._route = exchange, route
+        self._guards, self._role = exchange.world.settings.guards, exchange.identity.role
+        self.actions: list[str] = []
+        self._edits: Edits = {}
+        self._progress: Progress | None = None
+        # Zen's free tier judges a client by its tools too.
+        self._hidden = [] if route.needs_client and not route.paid else self._guards.hide_tools.get(self._role, [])
+
+    def annotate(self, edits: Edits) -> None:
+        """Add our notes to `edits`. Raises `RequestError` to stop a session that will not stop by itself."""
+        exchange, self._edits = self._exchange, edits
+        if self._route.passthrough or not exchange.conversation.tool_names:
+            return
+        # A compaction request repeats the session's last, notes included, to share its cache.
+        role = exchange.session.role if exchange.identity.is_side_call else self._role
+        loops, cap = self._guards.loops, self._guards.step_caps.get(role, self._guards.step_cap)
+        progress = exchange.history.fold((loops, cap), lambda: Progress(loops, cap))
+        notes, governor = progress.notes, exchange.world.settings.governor
+        if governor.enabled and governor.reminder and not exchange.identity.parent:
+            notes = notes | dict.fromkeys(exchange.history.fold(Task, Task).reminders, REMINDER)
+        for position, note in notes.items():
+            edits[position] = replace(edits.get(position) or exchange.conversation.parts[position], note=note)
+        if exchange.identity.is_side_call:
+            return
+        self._progress = progress
+        if progress.must_stop:
+            message = (
+                f"tokenweir stopped this turn: the model was told that {progress.halt}, and went on calling tools."
+            )
+            raise RequestError(f"{message} Send a new message to go on.", 400, "runaway", {"x-should-retry": "false"})
+        if progress.news:
+            self.actions.append(progress.news)
+
+    def restrict(self, fields: Json) -> Json:
+        request = self._exchange.conversation.dialect.request
+        if self._hidden and fields.get("tools"):
+            offered = [
+                t for t in objects(fields["tools"]) if as_text(request.tool_spec(t).get("name")) not in self._hidden
+            ]
+            fields = {**fields, "tools": offered}
+        if self._progress and self._progress.must_answer:
+            fields = {**fields, "tool_choice": request.no_tool_choice}
+        return fields
+
+    @property
+    def prose_check(self) -> ProseCheck | None:
+        watched = self._guards.repetition and self._exchange.conversation.stream and not self._route.passthrough
+        return Repetition() if watched else None
+
+    @property
+    def judge(self) -> Judge | None:
+        return Judge(self._concerns, self._replacement) if self._progress else None
+
+    def _concerns(self, name: str) -> bool:
+        assert self._progress
+        if self._progress.halt or name in self._hidden or name.lower() in tools.SHELLS:
+            return True
+        return name.lower() in tools.EDITORS and (bool(self._edits) or commands.is_read_only(self._role, self._guards))
+
+    def _replacement(self, call: Call) -> Call | None:
+        try:
+            veto = self._veto(call)
+        except Exception as defect:
+            log_defect("a guard failed, so the call runs", defect)
             return None
-        marks.append(("guard", "vetoed a call that would have written a stub into a file"))
-        return tools.refusal(call, reason)
+        if veto is None:
+            return None
+        # Version 1 stops at three identical calls in one reply, even refused ones.
+        earlier = sum(text.startswith("vetoed") for text in self.actions)
+        self.actions.append(f"vetoed {veto.rule}")
+        return tools.refusal(call, f"not run: {veto.reason}{f' ({earlier + 1})' if earlier else ''}")
 
-    return Judge(lambda name: name.lower() in tools.EDITORS | tools.SHELLS, replacement) if edits else None
+    def _veto(self, call: Call) -> Veto | None:
+        assert self._progress
+        exchange, arguments = self._exchange, as_object(parsed(call.arguments))
+        if self._progress.halt:
+            return Veto("a call after the request for a final answer", f"{self._progress.halt}. {FINAL_ANSWER}")
+        if call.name in self._hidden:
+            return Veto("a call to a hidden tool", f"the {self._role} role may not use this tool.")
+        if reason := copied_stub(call.arguments, self._edits):
+            return Veto("a call that would have written a stub into a file", reason)
+        if call.name.lower() in tools.EDITORS:
+            return commands.judge_edit(arguments, self._role, self._guards)
+        # A subagent's "user" is another model.
+        typed = "" if exchange.identity.parent else self._progress.user_words
+        places = commands.places_in(exchange.conversation.system)
+        return commands.judge_command(arguments, self._role, self._guards, places, typed)

@@ -57,7 +57,7 @@ class Planner(Fold):
         self._counts: dict[Kind, int] = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
         self._candidates: list[Candidate] = []
         self._todo_list: Candidate | None = None
-        self._from_user = False
+        self._from_user = self._pruned_before = False
         self._originals, self._vocabulary = Originals(), Vocabulary()
         self._interest = Interest("lean" if policy.mode == "lean" else "balanced")
 
@@ -127,6 +127,8 @@ class Planner(Fold):
             self._interest.note_call(part, self._step)
         elif kind in (Kind.TEXT, Kind.USER):
             self._interest.note_words(part.text, self._step)
+        # A second pruner would only lose the cache that the first one protects.
+        self._pruned_before = self._pruned_before or is_stub(part.text) or part.text == REASONING_STUB
         saving = self._saving(part)
         if kind in self._counts:
             self._counts[kind] += 1
@@ -180,7 +182,7 @@ class Planner(Fold):
 
     def _cut_what_pays(self, position: int) -> None:
         policy = self.policy
-        if not policy.read_price:
+        if not policy.read_price or self._pruned_before:
             return
         premium = policy.write_price - policy.read_price
         sure_requests = min(FORESIGHT, max(1, self._step / STEPS_PER_SURE_REQUEST))

@@ -36,7 +36,7 @@ def copied_stub(arguments: str, edits: Edits) -> str | None:
     """What to tell a model whose call holds one of the stubs it was sent. Text that only looks like one passes."""
     for found in _STUB_OPENING.finditer(arguments.replace("\\/", "/")):
         if any(part and part.text.startswith(found[0]) for part in edits.values()):
-            return f"not run, because it holds the text of a stub and not what the stub replaced. First {found[1]}."
+            return f"it holds the text of a stub and not what the stub replaced. First {found[1]}."
     return None
 
 

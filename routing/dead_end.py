@@ -28,6 +28,10 @@ class Miss:
         return self.failure.kind if self.failure else self.cooldown.kind if self.cooldown else "unfit"
 
     @property
+    def was_tried(self) -> bool:
+        return self.failure is not None and self.kind != "unfit"
+
+    @property
     def reason(self) -> str:
         return self.failure.reason if self.failure else self.cooldown.reason if self.cooldown else ""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..profiles.route import Route
 from ..store.records import Cooldown
-from .failures import DAY, Failure
+from .failures import CLASSES, DAY, Failure
 
 
 def _pool(route: Route) -> str:
@@ -36,18 +36,19 @@ class Health:
     def begin(self, route: Route, account: str) -> set[str]:
         """Note an attempt. Returns the trials it took on, for `end`."""
         self._last_account[_pool(route)] = account
-        trials = {cooldown.subject for cooldown in self._of(route, account)} - self._trials
+        trials = {c.subject for c in self._of(route, account) if c.until > c.since} - self._trials
         self._trials |= trials
         return trials
 
     def end(self, trials: set[str]) -> None:
         self._trials -= trials
 
-    def answered(self, route: Route, account: str, started: float, now: float) -> bool:
+    def answered(self, route: Route, account: str, started: float) -> bool:
         """Reopen the route on first output, and say whether it had been closed. Strikes stay until a reply ends."""
-        earlier = [c for c in self._of(route, account) if c.since < started]
+        earlier = [c for c in self._of(route, account) if c.since < min(started, c.until)]
         for cooldown in earlier:
-            self._set(cooldown.subject, None if cooldown.kind not in ("cut", "stall") else replace(cooldown, until=now))
+            may_recur = CLASSES[cooldown.kind].passing
+            self._set(cooldown.subject, replace(cooldown, until=cooldown.since) if may_recur else None)
         return bool(earlier)
 
     def completed(self, route: Route, account: str, started: float) -> None:

@@ -9,7 +9,15 @@ from ..dialects.jsonio import Json, loads
 RECENT_ATTEMPTS = 5000
 LISTED_SESSIONS = 50
 CHARTED_ATTEMPTS = 2000
-NOT_THE_ROUTES_FAULT = ("cancelled", "unfit", "bad_request", "overflow", "foreign_reasoning", "too_large_for_rate")
+NOT_THE_ROUTES_FAULT = (
+    "cancelled",
+    "stopped",
+    "unfit",
+    "bad_request",
+    "overflow",
+    "foreign_reasoning",
+    "too_large_for_rate",
+)
 _REPORTED = ("fresh", "cached", "written", "output", "reasoning", "cost")
 _ESTIMATED = ("tokens_before", "tokens_after", "tokens_rewritten", "tokens_saved", "cost_saved", "cost_if_paid")
 

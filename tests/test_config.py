@@ -106,6 +106,11 @@ def test_users_add_to_and_override_profiles_and_retention():
     assert profiles[DEEPSEEK].retention == "may-train"
 
 
+def test_a_mistyped_provider_in_the_users_terms_is_refused():
+    with pytest.raises(ConfigError, match=r"retention.yml: provider: unknown provider `opencod`; did you mean"):
+        world(**{"retention.yml": "- {provider: opencod, class: may-train}"})
+
+
 def test_local_software_is_local_only_on_a_private_network():
     registry = world("providers: {lmstudio: {base_url: 'https://gpu.example.com/v1'}}").registry
     names = ("ollama/qwen3", "ollama/qwen3:480b-cloud", "lmstudio/qwen3")

@@ -148,7 +148,6 @@ def test_each_time_limit_can_be_changed_and_some_calls_have_none(start_proxy, pr
         assert expected == name or provider.requests[-1].disconnected.wait(PATIENCE)
 
 
-@pytest.mark.xfail(strict=True, reason="`off` is lost when the layers of settings are merged")
 def test_time_limits_can_be_turned_off(start_proxy, provider):
     limits = ("connect", "first_output", "stall")
     route = {"host": {"timeouts": dict.fromkeys(limits, "off")}, "cost": FREE}

@@ -1,0 +1,94 @@
+"""Whether a role may run a shell command or edit a file. A seat belt, not a sandbox."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from ..config.settings import Commands, Guards
+from ..dialects.jsonio import Json, as_text
+from ..opencode import tools
+from . import harms
+from .shell import Places, Run, runs_of
+
+READ_ONLY_ROLES = ("plan", "explore", "reviewer", "locate", "verify")
+LONGEST_COMMAND = 1_000_000
+_HOW_TO_ALLOW = "The user can allow it once by typing the command in their next message."
+_PLAN_FILE = re.compile(r"(^|/)\.?opencode/plans?/[^/]+\.md$")
+_WORKING_FOLDER = re.compile(r"Working directory: (/.*)")
+_PROJECT_FOLDER = re.compile(r"Workspace root folder: (/.+)")
+_HOME_OF = re.compile(r"/(root|(home|Users)/[^/]+)(?=/)")
+_NEGATION = re.compile(r"\b(not|never|avoid|without|dont|no|stop|instead of)\b[^.!?;,\n]*$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Veto:
+    rule: str  # safe to record, unlike the reason, which may quote the call
+    reason: str
+
+
+def is_read_only(role: str, guards: Guards) -> bool:
+    return guards.read_only and (role in READ_ONLY_ROLES or role in map(str.lower, guards.read_only_roles))
+
+
+def places_in(system_prompt: str) -> Places:
+    """OpenCode states its folders. Without them, stand-ins still catch relative paths."""
+    start = found[1].strip() if (found := _WORKING_FOLDER.search(system_prompt)) else "/$home/$project"
+    project = found[1].strip() if (found := _PROJECT_FOLDER.search(system_prompt)) else start
+    return Places(home[0] if (home := _HOME_OF.match(project)) else "/$home", project, start)
+
+
+def judge_edit(arguments: Json, role: str, guards: Guards) -> Veto | None:
+    paths = [path.replace("\\", "/") for path in tools.edited_paths(arguments)]
+    if not is_read_only(role, guards) or (role == "plan" and paths and all(map(_PLAN_FILE.search, paths))):
+        return None
+    return Veto(f"an edit by the read-only {role} role", f"the {role} role is read-only. Describe the change instead.")
+
+
+def judge_command(arguments: Json, role: str, guards: Guards, places: Places, user_words: str) -> Veto | None:
+    command = tools.command_in(arguments)
+    if len(command) > LONGEST_COMMAND:
+        return Veto("a command too long to check", "the command is too long to check. Write it to a file first.")
+    folder = places.resolve(as_text(arguments.get("workdir")) or ".", places.start)
+    for run in runs_of(command, places, folder):
+        harm = _objection(run, role, guards, places)
+        if harm and not any(_was_typed(text, user_words) for text in _spellings(run, command)):
+            return Veto(f"a command that {harm}", f"`{run.source[:200]}` {harm}. {_HOW_TO_ALLOW}")
+    return None
+
+
+def _objection(run: Run, role: str, guards: Guards, places: Places) -> str | None:
+    rules: Commands = guards.commands
+    # The narrower list speaks first, and within a list a denial does.
+    for lists in filter(None, (rules.roles.get(role), rules)):
+        if _is_listed(run, lists.deny):
+            return "is denied by the user's rules"
+        if _is_listed(run, lists.allow):
+            return None
+    if rules.preset != "off" and (harm := harms.irreversible(run, places)):
+        return f"{harm}, which cannot be undone"
+    if rules.preset == "strict" and (harm := harms.publishes(run)):
+        return harm
+    if is_read_only(role, guards) and harms.mutates(run, places):
+        return f"changes files, in the read-only {role} role"
+    return None
+
+
+def _is_listed(run: Run, patterns: list[str]) -> bool:
+    line = " ".join(run.words)
+    return any(fnmatchcase(line, pattern) or fnmatchcase(line, f"{pattern} *") for pattern in patterns)
+
+
+def _spellings(run: Run, command: str) -> list[str]:
+    # The words alone would let "bash" in a message allow any download piped into it.
+    return [command, run.source, *([] if run.script_from or run.writes else [" ".join(run.words)])]
+
+
+def _was_typed(command: str, user_words: str) -> bool:
+    """Whole, and not as something to avoid."""
+    wanted, said = (
+        re.sub(r"[ \t]+", " ", re.sub(r"[\"'\\\u2019]", "", text)).strip() for text in (command, user_words)
+    )
+    if not wanted or wanted not in said:
+        return False
+    whole = re.finditer(rf"(?<![\w-]){re.escape(wanted)}(?=$|[\s`),;]|[.!?](\s|$))", said)
+    return any(not _NEGATION.search(said[max(0, found.start() - 60) : found.start()]) for found in whole)

@@ -1,0 +1,103 @@
+"""Notices a model that goes round in circles, or past its step cap. Read from the history, so its notes never move."""
+
+import re
+from collections import deque
+from collections.abc import Hashable
+
+from ..config.settings import Loops
+from ..dialects.fold import Fold
+from ..dialects.jsonio import dumps, without
+from ..dialects.parts import Kind, Part
+from ..opencode import prompts, tools
+
+LONGEST_CYCLE = 4
+WRAP_UP_STEPS = 4  # what a model gets past the step cap, to write its answer
+_POLLING_TOOL = re.compile(r"wait|poll|sleep|stdin|status|output")
+_POLLING_COMMAND = re.compile(
+    r"\b(sleep|wait|watch)\b|\bgh (run (view|list)|pr checks)|\bkubectl (get|rollout status)"
+    r"|\bdocker (compose )?(ps|logs)|\btmux capture-pane|\bcurl\b.*\b(health|ready|status)"
+)
+_WARNING = (
+    "[tokenweir] You have done this {times} times with the same result. Try something else, or say what blocks you."
+)
+_LOOPED = "you keep repeating the same calls with the same results"
+_CAPPED = "this turn has reached its limit of steps"
+FINAL_ANSWER = "Call no more tools. Give your final answer now: what is done, what is left, and what stands in the way."
+
+
+def _is_polling(call: Part) -> bool:
+    return bool(
+        _POLLING_TOOL.search(call.name.lower()) or _POLLING_COMMAND.search(tools.command_in(call.arguments)[:500])
+    )
+
+
+class Progress(Fold):
+    def __init__(self, limits: Loops, step_cap: int | None) -> None:
+        super().__init__()
+        self._limits, self._step_cap = limits, step_cap
+        self.notes: dict[int, str] = {}  # for the model, by the position of the result that carries each
+        self._outcomes: list[Hashable] = []
+        self._calls = 0
+        self._in_step = False
+        self._begin_turn("")
+
+    def _begin_turn(self, words: str) -> None:
+        self.user_words = words
+        self.news: str | None = None  # what the newest step set off
+        self.halt: str | None = None  # why calls are vetoed for the rest of the turn
+        self._steps = self._steps_since_halt = 0
+        self._recent: deque[Hashable] = deque(maxlen=LONGEST_CYCLE)
+        self._matches = [0] * LONGEST_CYCLE  # by cycle length: steps in a row that equal the one a cycle earlier
+        self._warned = False
+
+    @property
+    def must_answer(self) -> bool:
+        return self.halt == _CAPPED and self._steps_since_halt > 0
+
+    @property
+    def must_stop(self) -> bool:
+        patience = WRAP_UP_STEPS if self.halt == _CAPPED else max(1, self._limits.stop - self._limits.veto)
+        return self.halt is not None and self._steps_since_halt >= patience
+
+    def add(self, position: int, part: Part) -> None:
+        if part.by_model and not self._in_step:
+            self._outcomes, self._calls, self.news = [], 0, None
+            self._steps += 1
+        self._in_step = part.by_model
+        if part.kind is Kind.CALL:
+            self._calls += 1
+        elif part.kind is Kind.RESULT and part.call:
+            self._outcomes.append(self._outcome(part.call, part))
+            if len(self._outcomes) == self._calls:
+                self._end_step(position)
+        elif prompts.is_user_speech(part):
+            self._begin_turn(part.text)
+
+    @staticmethod
+    def _outcome(call: Part, result: Part) -> Hashable:
+        if _is_polling(call):
+            return object()  # equal to nothing, so no cycle runs through it
+        arguments = dumps(without(call.arguments, "description")) if '"description"' in call.text else call.text
+        return (call.name, arguments, result.text, result.media)
+
+    def _end_step(self, position: int) -> None:
+        if self.halt:
+            self._steps_since_halt += 1
+            return
+        times = self._repeats(self._outcomes) if self._limits.enabled else 0
+        looped, capped = times >= self._limits.veto, self._step_cap and self._steps >= self._step_cap
+        if looped or capped:
+            self.halt = _LOOPED if looped else _CAPPED
+            self.notes[position] = f"[tokenweir] Stop: {self.halt}. {FINAL_ANSWER}"
+            self.news = f"asked for a final answer after {f'{times} repeats' if looped else f'{self._steps} steps'}"
+        elif times >= self._limits.warn and not self._warned:
+            self.notes[position], self.news = _WARNING.format(times=times), f"warned of a loop after {times} repeats"
+        self._warned = times >= self._limits.warn
+
+    def _repeats(self, outcomes: list[Hashable]) -> int:
+        """How many times the latest cycle of steps has now run."""
+        for length in range(1, LONGEST_CYCLE + 1):
+            same = len(self._recent) >= length and self._recent[-length] == tuple(outcomes)
+            self._matches[length - 1] = self._matches[length - 1] + 1 if same else 0
+        self._recent.append(tuple(outcomes))
+        return max(1 + matches // length for length, matches in enumerate(self._matches, 1))
