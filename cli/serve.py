@@ -1,5 +1,7 @@
+import sys
 from enum import StrEnum
-from typing import Annotated
+from types import ModuleType
+from typing import Annotated, cast
 
 import typer
 
@@ -28,6 +30,8 @@ def serve(
 
     Example: tokenweir serve --upstream http://localhost:11434/v1
     """
+    # httpx loads its own command line, and with it rich and pygments, wherever they are installed: 4 MB for nothing.
+    sys.modules.setdefault("httpx._main", cast(ModuleType, None))
     from ..proxy import server
     from ..proxy.logs import start_logging
     from ..proxy.world import load_world

@@ -1,13 +1,13 @@
 """The neutral form of a request: a flat list of parts, and the options beside it."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from .jsonio import Json, as_object, parsed
 from .tokens import FRAME_TOKENS, media_tokens, text_tokens
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     SYSTEM = auto()
     USER = auto()
     MEDIA = auto()  # an image or file in a user message
@@ -46,6 +46,10 @@ class Part:
         if self._arguments is None:
             self._arguments = as_object(parsed(self.text))
         return self._arguments
+
+    def with_text(self, text: str) -> "Part":
+        """The same part, holding only `text`."""
+        return Part(self.kind, text, self.name, self.call_id, failed=self.failed, call=self.call)
 
     @property
     def noted_text(self) -> str:

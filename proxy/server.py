@@ -1,6 +1,7 @@
 """Binds the port and runs the app."""
 
 import errno
+import gc
 import json
 import socket
 from collections.abc import Callable
@@ -61,6 +62,9 @@ def serve(world: World, while_leased: bool = False) -> None:
         timeout_keep_alive=IDLE_CONNECTION,
     )
     server = _Server(config, [leases.end_all, state.feed.close])
+    # What start-up made lives for good, and a request makes many objects but few cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
     server.run([listener])
 
 

@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from itertools import filterfalse
 
-SHARE = 0.025  # of the result's size
+SHARE = 0.03  # of the result's size
+# Finding names is most of the work of planning. It reads this much of a text, mostly its start, and less of each once
+# a conversation is very long, so that reading one from its start after a restart stays quick.
+SAMPLE, LATE_SAMPLE, LATE_AFTER = 12_000, 2500, 400_000
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 _SPACE_OUT = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256))
 _CODE_LIKE = re.compile(
@@ -23,15 +26,21 @@ class Vocabulary:
     def __init__(self) -> None:
         self._visible: set[bytes] = set()
         self._unread: list[str] = []
+        self._sampled = 0
 
     def stays(self, text: str) -> None:
-        self._unread.append(text)
+        self._unread.append(self._sample(text))
+
+    def _sample(self, text: str) -> str:
+        size = SAMPLE if self._sampled < LATE_AFTER else LATE_SAMPLE
+        self._sampled += min(size, len(text))
+        return text if len(text) <= size else f"{text[: size * 3 // 4]} {text[-size // 4 :]}"
 
     def digest(self, text: str) -> str:
         """Code-like words of `text` that are in sight nowhere else. Most used, for their length, first."""
         self._visible.update(_words(" ".join(self._unread).replace("\\n", " ").replace("\\t", " ")))
         self._unread.clear()
-        uses = Counter(_words(text))
+        uses = Counter(_words(self._sample(text)))
         unseen: list[bytes] = _CODE_LIKE.findall(b" %s " % b" ".join(filterfalse(self._visible.__contains__, uses)))
         unseen.sort(key=lambda name: -uses[name] / len(name))
         names = b" ".join(unseen)

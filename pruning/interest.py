@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..dialects.parts import Part
+from ..dialects.parts import Kind, Part
 from ..opencode import tools
 
 SMALL_RESULT = 500  # tokens; a test failure or a listing, cheap to keep while it is acted on
@@ -15,7 +15,7 @@ _PRINTS_FILES = re.compile(r"(?:^|[;&|(\n] *)(?:cat|sed|nl|head|tail|rg|grep|awk
 _PROSE_FILES = (".md", ".txt", ".log", ".jsonl")
 _LOOKUPS = ("read", "grep")
 _SCANNED = 2000  # characters of a command
-_SCANNED_PROSE = 30_000
+_SCANNED_PROSE = 12_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,16 +53,21 @@ class Interest:
         self._used: dict[str, int] = {}
         self._edited: dict[str, int] = {}
         self._named: dict[str, int] = {}
+        self.came_up: set[str] = set()  # files, since the caller last cleared this
 
     def note_words(self, text: str, step: int) -> None:
         if self.patience.since_file_named:
-            self._named |= dict.fromkeys(_file_names(text[:_SCANNED_PROSE]), step)
+            self._note(self._named, _file_names(text[:_SCANNED_PROSE]), step)
+
+    def _note(self, table: dict[str, int], files: list[str], step: int) -> None:
+        table.update(dict.fromkeys(files, step))
+        self.came_up.update(files)
 
     def note_call(self, call: Part, step: int) -> None:
         tool, files = call.name.lower(), _files_of(call)
-        self._used |= dict.fromkeys(files, step)
+        self._note(self._used, files, step)
         if tool in tools.EDITORS:
-            self._edited |= dict.fromkeys(files, step)
+            self._note(self._edited, files, step)
         plans = (
             any(name.endswith(".md") for name in files) if tool in tools.EDITORS else tool not in (*_LOOKUPS, "glob")
         )
@@ -77,14 +82,15 @@ class Interest:
         files = _files_of(call) if prints else []
         return files if len(files) <= MOST_FILES else []
 
-    def holds(self, files: Sequence[str], born: int, tokens: int, step: int) -> bool:
-        if tokens < SMALL_RESULT and step - born < self.patience.small_result:
-            return True
-        return any(self._is_in_play(name, born, step) for name in files)
-
-    def _is_in_play(self, name: str, born: int, step: int) -> bool:
-        patience, edited, named = self.patience, self._edited.get(name, -1), self._named.get(name, -1)
-        if named > max(born, edited) and step - named < patience.since_file_named:
-            return True
-        unedited = patience.since_prose_used if name.endswith(_PROSE_FILES) else patience.since_file_used
-        return step - self._used.get(name, born) < (patience.since_file_edited if edited > born else unedited)
+    def held_until(self, part: Part, files: Sequence[str], born: int) -> int:
+        """The first step at which the part is no longer wanted, unless one of its files comes up again."""
+        patience = self.patience
+        if part.kind is Kind.REASONING or part.media:
+            return born + (patience.since_file_used if part.media else patience.reasoning)
+        until = born + (patience.small_result if part.tokens < SMALL_RESULT else 1)
+        for name in files:
+            edited, named = self._edited.get(name, -1), self._named.get(name, -1)
+            unedited = patience.since_prose_used if name.endswith(_PROSE_FILES) else patience.since_file_used
+            in_use = self._used.get(name, born) + (patience.since_file_edited if edited > born else unedited)
+            until = max(until, in_use, named + patience.since_file_named if named > max(born, edited) else 0)
+        return until

@@ -36,6 +36,7 @@ class Candidate:
     offset: int  # tokens before it, as sent
     saving: int
     files: Sequence[str] = ()
+    held_until: int = 0
     kept_for_turn: bool = False
     wasted: float = 0  # what keeping it has cost since it could have gone
 
@@ -146,6 +147,7 @@ class Planner(Fold):
             candidate.files = self._interest.files_shown(part)
             if tools.tool_of(part) in tools.TODO_LISTS and not part.failed:
                 self._todo_list = candidate
+        candidate.held_until = self._interest.held_until(part, candidate.files, self._step)
         self._candidates.append(candidate)
 
     def _saving(self, part: Part) -> int:
@@ -171,14 +173,15 @@ class Planner(Fold):
             return newer < self.policy.kept_reasonings
         return candidate.part.kind is Kind.RESULT and newer < self.policy.kept_results
 
+    def _update_holds(self) -> None:
+        came_up = self._interest.came_up
+        for candidate in self._candidates if came_up else ():
+            if not came_up.isdisjoint(candidate.files):
+                candidate.held_until = self._interest.held_until(candidate.part, candidate.files, candidate.step)
+        came_up.clear()
+
     def _is_wanted(self, candidate: Candidate) -> bool:
-        if self._is_recent(candidate):
-            return True
-        if candidate.part.kind is Kind.REASONING:
-            return self._step - candidate.step < self._interest.patience.reasoning
-        if candidate.part.media:
-            return self._step - candidate.step < self._interest.patience.since_file_used
-        return self._interest.holds(candidate.files, candidate.step, candidate.part.tokens, self._step)
+        return candidate.held_until > self._step or self._is_recent(candidate)
 
     def _cut_what_pays(self, position: int) -> None:
         policy = self.policy
@@ -188,7 +191,10 @@ class Planner(Fold):
         sure_requests = min(FORESIGHT, max(1, self._step / STEPS_PER_SURE_REQUEST))
         preamble = PREAMBLE_TOKENS * (1 + policy.read_price * self._step)
         affordable = self._billed_unpruned - self._billed + policy.risk * (self._billed_unpruned + preamble)
-        idle = [c for c in reversed(self._candidates) if self._may_go(c) and not self._is_wanted(c)]
+        self._update_holds()
+        idle = [c for c in reversed(self._candidates) if c.held_until <= self._step and self._may_go(c)]
+        if policy.kept_results or policy.kept_reasonings:
+            idle = [candidate for candidate in idle if not self._is_recent(candidate)]
         best_gain, best_count, wasted, saved = 0.0, 0, 0.0, 0
         for count, candidate in enumerate(idle, 1):
             candidate.wasted += policy.read_price * candidate.saving
@@ -211,6 +217,7 @@ class Planner(Fold):
         if self.tokens <= room:
             return
         excess, chosen = self.tokens - REFILL * room, list[Candidate]()
+        self._update_holds()
         available = filter(self._may_go, self._candidates)
         for candidate in sorted(available, key=lambda c: (self._is_recent(c), self._is_wanted(c))):
             if excess <= 0 and (self._is_wanted(candidate) or not chosen):
@@ -245,5 +252,5 @@ class Planner(Fold):
 
     def _stub_of(self, part: Part) -> Part | None:
         if part.kind is Kind.REASONING:
-            return None if part.seal or self.policy.reasoning == "drop" else replace(part, text=REASONING_STUB)
+            return None if part.seal or self.policy.reasoning == "drop" else part.with_text(REASONING_STUB)
         return stub_for(part, self.policy.recallable, self._vocabulary.digest(part.text))

@@ -25,7 +25,7 @@ def stub_for(part: Part, recallable: bool, names: str = "") -> Part:
     if part.kind is Kind.MEDIA:
         return replace(part, kind=Kind.USER, text=text, media=())
     instructions = tools.instructions_in(part.text)
-    return replace(part, text=f"{text}\n\n{instructions}" if instructions else text, media=())
+    return part.with_text(f"{text}\n\n{instructions}" if instructions else text)
 
 
 def is_stub(text: str) -> bool:

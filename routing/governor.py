@@ -23,17 +23,18 @@ _READ = 4000  # characters of a message
 _CONTINUE = re.compile(
     r"\W*((please|ok(ay)?|yes|yep|continue|go|on|ahead|proceed|keep|going|carry|next|do|it|resume)\W*)+"
 )
-_TRACE = re.compile(r'traceback \(most|^\s+at \S.*:\d+|^\s+file ".*", line \d|panicked at|^goroutine \d', re.MULTILINE)
+_TRACE = re.compile(r'traceback \(most|^[ \t]+(at \S.*:\d+|file ".*", line \d)|panicked at|^goroutine \d', re.MULTILINE)
 _BREADTH = re.compile(
     r"\b(refactor|redesign|re-?architect|migrate|across|codebase|race condition|deadlock"
     r"|(all|every) (the )?(files?|modules?|services?|endpoints?))\b"
 )
 _RISK = re.compile(
     r"\b(auth|authentication|authori[sz]ation|oauth|passwords?|credentials?|migrations?|payments?|billing|refunds?"
-    r"|(delet|drop|purg|wip|truncat)\w* (\w+ ){0,3}(tables?|databases?|data|users?|accounts?|records?|rows?|buckets?))\b"
+    r"|(delet|drop|purg|wip|truncat)\w* (\w+ ){0,3}"
+    r"(tables?|databases?|data|users?|accounts?|records?|rows?|buckets?))\b"
 )
 _FILE = re.compile(r"\w\.[a-z]{1,4}\b(?![.(])")
-_ITEM = re.compile(r"^\s*(\d+[.)]|[-*]) ", re.MULTILINE)
+_ITEM = re.compile(r"^ *(\d+[.)]|[-*]) ", re.MULTILINE)
 _FAILED = re.compile(
     r"Exited with code [1-9]|\bFAILED\b|\b[1-9]\d* failed|^\w*Error\b|^error\b"
     r"|Could not find oldString",
@@ -58,17 +59,35 @@ class Task(Fold):
         self._begin_task()
 
     def _begin_task(self) -> None:
-        self.complexity: str | None = None
         self.risky = False
-        self.raises: list[str] = []
+        # Only the latest task is ever asked about, so its words and steps are read on demand.
+        self._words: list[str] = []
+        self._unread: list[Part] = []
+        self._complexity: str | None = None
+        self._raises: list[str] = []
         self._failures.clear()
+
+    @property
+    def complexity(self) -> str | None:
+        while self._words and not self._complexity:
+            words = self._words.pop(0)
+            self._complexity = _complexity(words[:_READ].lower(), len(words))
+        return self._complexity
+
+    @property
+    def raises(self) -> list[str]:
+        for part in self._unread:
+            if part.call:
+                self._note_result(part.call, part)
+            elif part.name.endswith(ASKS_FOR_EFFORT):
+                self._raise("the agent asked")
+        self._unread.clear()
+        return self._raises
 
     def add(self, position: int, part: Part) -> None:
         self._answered = self._answered or part.by_model
-        if part.kind is Kind.CALL and part.name.endswith(ASKS_FOR_EFFORT):
-            self._raise("the agent asked")
-        elif part.kind is Kind.RESULT and part.call:
-            self._note_result(part.call, part)
+        if part.kind in (Kind.CALL, Kind.RESULT):
+            self._unread.append(part)
         elif prompts.is_user_speech(part):
             self._assess(position, part.text)
 
@@ -79,7 +98,7 @@ class Task(Fold):
         if self._answered:
             self._begin_task()
         self._answered = False
-        self.complexity = self.complexity or _complexity(text, len(words))
+        self._words.append(words)
         if not self.risky and _RISK.search(text):
             self.risky = True
             self.reminders.append(position)
@@ -95,8 +114,8 @@ class Task(Fold):
                 self._raise("the agent is stuck")
 
     def _raise(self, reason: str) -> None:
-        if len(self.raises) < MOST_RAISES:
-            self.raises.append(reason)
+        if len(self._raises) < MOST_RAISES:
+            self._raises.append(reason)
 
 
 def govern(effort: Effort, task: Task, route: Route, settings: Governor, decided: str | None) -> Effort:
