@@ -49,6 +49,7 @@ class Progress(Fold):
         self._recent: deque[Hashable] = deque(maxlen=LONGEST_CYCLE)
         self._matches = [0] * LONGEST_CYCLE  # by cycle length: steps in a row that equal the one a cycle earlier
         self._warned = False
+        self._media_seen: set[tuple[str, ...]] = set()
 
     @property
     def must_answer(self) -> bool:
@@ -58,6 +59,19 @@ class Progress(Fold):
     def must_stop(self) -> bool:
         patience = WRAP_UP_STEPS if self.halt == _CAPPED else max(1, self._limits.stop - self._limits.veto)
         return self.halt is not None and self._steps_since_halt >= patience
+
+    @property
+    def stop_message(self) -> str:
+        """For the user, where `halt` speaks to the model."""
+        cause, setting = (
+            ("reached its cap of steps", "step_cap")
+            if self.halt == _CAPPED
+            else ("kept repeating the same calls", "loops")
+        )
+        return (
+            f"tokenweir stopped this turn: the model {cause}, and went on calling tools when asked for a final answer. "
+            f"Send a new message to go on, or change guards.{setting}."
+        )
 
     def add(self, position: int, part: Part) -> None:
         if part.by_model and not self._in_step:
@@ -70,6 +84,10 @@ class Progress(Fold):
             self._outcomes.append(self._outcome(part.call, part))
             if len(self._outcomes) == self._calls:
                 self._end_step(position)
+        elif part.kind is Kind.MEDIA and part.media not in self._media_seen:
+            # Chat carries a tool's image after its result, whose text is the same for every screenshot.
+            self._media_seen.add(part.media)
+            self._matches = [0] * LONGEST_CYCLE
         elif prompts.is_user_speech(part):
             self._begin_turn(part.text)
 

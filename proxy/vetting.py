@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..config.errors import RequestError
 from ..dialects.call_gate import Judge
 from ..dialects.events import Call
-from ..dialects.jsonio import Json, as_object, as_text, objects, parsed
+from ..dialects.jsonio import Json, as_object, as_text, objects, parsed, without
 from ..dialects.parts import Edits
 from ..dialects.watcher import ProseCheck
 from ..guards import commands
@@ -23,7 +23,9 @@ from .logs import log_defect
 class Vetting:
     def __init__(self, exchange: Exchange, route: Route) -> None:
         self._exchange, self._route = exchange, route
-        self._guards, self._role = exchange.world.settings.guards, exchange.identity.role
+        self._guards = exchange.world.settings.guards
+        # A compaction request repeats the session's last, notes and tools included, to share its cache.
+        self._role = exchange.session.role if exchange.identity.is_side_call else exchange.identity.role
         self.actions: list[str] = []
         self._edits: Edits = {}
         self._progress: Progress | None = None
@@ -35,9 +37,7 @@ class Vetting:
         exchange, self._edits = self._exchange, edits
         if self._route.passthrough or not exchange.conversation.tool_names:
             return
-        # A compaction request repeats the session's last, notes included, to share its cache.
-        role = exchange.session.role if exchange.identity.is_side_call else self._role
-        loops, cap = self._guards.loops, self._guards.step_caps.get(role, self._guards.step_cap)
+        loops, cap = self._guards.loops, self._guards.step_caps.get(self._role, self._guards.step_cap)
         progress = exchange.history.fold((loops, cap), lambda: Progress(loops, cap))
         notes, governor = progress.notes, exchange.world.settings.governor
         if governor.enabled and governor.reminder and not exchange.identity.parent:
@@ -48,10 +48,7 @@ class Vetting:
             return
         self._progress = progress
         if progress.must_stop:
-            message = (
-                f"tokenweir stopped this turn: the model was told that {progress.halt}, and went on calling tools."
-            )
-            raise RequestError(f"{message} Send a new message to go on.", 400, "runaway", {"x-should-retry": "false"})
+            raise RequestError(progress.stop_message, 400, "runaway", {"x-should-retry": "false"})
         if progress.news:
             self.actions.append(progress.news)
 
@@ -61,6 +58,8 @@ class Vetting:
             offered = [
                 t for t in objects(fields["tools"]) if as_text(request.tool_spec(t).get("name")) not in self._hidden
             ]
+            if not offered:  # providers refuse an empty list, and a choice among no tools
+                return without(fields, "tools", "tool_choice", "parallel_tool_calls")
             fields = {**fields, "tools": offered}
         if self._progress and self._progress.must_answer:
             fields = {**fields, "tool_choice": request.no_tool_choice}

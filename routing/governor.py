@@ -56,6 +56,7 @@ class Task(Fold):
         self.reminders: list[int] = []  # positions of the user messages that set a risky task
         self._failures: Counter[str] = Counter()
         self._answered = True
+        self.stated = False  # not so after a compaction, which leaves only a summary of the user's words
         self._begin_task()
 
     def _begin_task(self) -> None:
@@ -97,7 +98,7 @@ class Task(Fold):
             return
         if self._answered:
             self._begin_task()
-        self._answered = False
+        self._answered, self.stated = False, True
         self._words.append(words)
         if not self.risky and _RISK.search(text):
             self.risky = True
@@ -124,8 +125,8 @@ def govern(effort: Effort, task: Task, route: Route, settings: Governor, decided
     if not levels or (may_cost and not settings.raise_paid):
         return effort
     usual = effort.level or route.profile.effort.default or route.quirks.default_effort
+    held = decided in levels and _is_above(decided, usual)
     if decided is not None and route.quirks.effort_breaks_cache:
-        held = decided in levels and RANK[decided] > RANK.get(usual or "", -1)
         return Effort(decided, "held for the session, since a change would lose the cache") if held else effort
     level, reasons = usual or "medium", list[str]()
     floor = task.complexity and ("high" if task.risky else "medium")
@@ -133,7 +134,13 @@ def govern(effort: Effort, task: Task, route: Route, settings: Governor, decided
         level, reasons = _at_least(RANK[floor], levels), [f"{task.complexity}{' with risk' * task.risky}"]
     for reason in task.raises:
         level, reasons = _at_least(RANK.get(level, 0) + 1, levels), [*reasons, reason]
-    return Effort(level, ", ".join(reasons)) if reasons and level != usual else effort
+    raised = Effort(level, ", ".join(reasons)) if reasons and _is_above(level, usual) else effort
+    outlasts_summary = held and not task.stated and _is_above(decided, raised.level)
+    return Effort(decided, "held through a compaction") if outlasts_summary else raised
+
+
+def _is_above(level: str | None, other: str | None) -> bool:
+    return RANK.get(level or "", -1) > RANK.get(other or "", -1)
 
 
 def _at_least(rank: int, levels: tuple[Level, ...]) -> Level:
