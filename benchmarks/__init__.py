@@ -1,0 +1,1 @@
+"""Benchmarks on generated conversations and scripted providers. docs/benchmarks.md has the method and the results."""
