@@ -45,10 +45,10 @@ def models(
     if as_json:
         return print_json({"category": category, "models": rows, "notes": notes(world)})
     cells = (
-        [r["rank"], r["id"], f"{r['confidence']:.0%}", r["retention"], r["held_back"] or "yes", ", ".join(r["reasons"])]
+        [r["rank"], r["id"], f"{r['confidence']:.0%}", r["retention"], r["held_back"] or "", ", ".join(r["reasons"])]
         for r in rows
     )
-    print_table(["#", "Model", "Free", "Retention", "In auto", "Why"], cells, right=["#", "Free"])
+    print_table(["#", "Model", "Free", "Retention", "Held by", "Why"], cells, right=["#", "Free"])
     for note in notes(world) if rows else ["No free model is known. Try --refresh, or --all."]:
         print(f"\n{printable(note)}")
     return None
@@ -81,7 +81,7 @@ def _row(place: int, entry: "Ranked", world: "World") -> "Json":
     from ..routing.chain import meets_floor
 
     route = entry.route
-    below_floor = None if meets_floor(route, world.settings.privacy) else "below privacy.minimum"
+    below_floor = None if meets_floor(route, world.settings.privacy) else "privacy"
     return {
         "rank": place,
         "id": route.id,

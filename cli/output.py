@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+PIPED_WIDTH = 200
 Item = TypeVar("Item")
 
 
@@ -23,11 +24,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right:
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in headers:
-        table.add_column(Text(printable(header)), justify="right" if header in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console().print(table)
+    cells = [[printable(cell) for cell in row] for row in rows]
+    for index, header in enumerate(headers):
+        # Prose wraps, but a name stays whole so that it can be copied.
+        longest_word = max(len(word) for row in [headers, *cells] for word in row[index].split() or [""])
+        table.add_column(
+            Text(printable(header)), justify="right" if header in right else "left", min_width=longest_word
+        )
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console = Console()
+    console.width = console.width if console.is_terminal else PIPED_WIDTH
+    console.print(table, crop=False)
 
 
 def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:

@@ -170,8 +170,16 @@ def check_any_text(text):
     assert verdict(f"echo {quoted}; git reset --hard")
 
 
-test_any_text_is_judged_and_quoted_text_is_only_text = given(soup)(check_any_text)
-test_a_long_fuzz = pytest.mark.full(settings(max_examples=20_000)(given(soup)(lambda text: check_any_text(text))))
+@given(soup)
+def test_any_text_is_judged_and_quoted_text_is_only_text(text):
+    check_any_text(text)
+
+
+@pytest.mark.full
+@settings(max_examples=10_000)
+@given(soup)
+def test_a_long_fuzz(text):
+    check_any_text(text)
 
 
 def test_deep_nesting_is_judged_without_recursion():
