@@ -5,46 +5,64 @@ from functools import partial
 from importlib.metadata import version
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from ..config.errors import RequestError
 from ..dialects.dialect import CHAT
-from ..dialects.jsonio import dumps
+from ..dialects.jsonio import Json, dumps
 from ..profiles.registry import AUTO_NAMES
 from ..store import reports
+from . import metrics, page_files
 from .state import State
 from .status import build_status, read_ledger
 
 
 def json_response(value: object, status: int = 200) -> Response:
-    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
-    return Response(dumps(value), status, headers, "application/json")
+    return Response(dumps(value), status, page_files.HEADERS, "application/json")
 
 
 class Pages:
     def __init__(self, state: State) -> None:
         self._state = state
         self.routes = [
+            Route("/", self.home),
             Route("/healthz", self.healthz),
             Route("/status", self.status),
             Route("/status/reset", self.reset, methods=["POST"]),
             Route("/status/sessions/{session:path}", self.session),
+            Route("/status/page/{name}", self.page_file),
+            Route("/metrics", self.metrics),
             Route("/events", self.events),
             Route("/v1/models", self.models),
         ]
+
+    async def home(self, request: Request) -> Response:
+        return RedirectResponse("/status")
 
     async def healthz(self, request: Request) -> Response:
         return json_response({"status": "ok", "name": "tokenweir", "version": version("tokenweir")})
 
     async def status(self, request: Request) -> Response:
+        if "text/html" in request.headers.get("accept", "") and request.query_params.get("format") != "json":
+            return page_files.response("index.html")
+        return json_response(await self._status())
+
+    async def page_file(self, request: Request) -> Response:
+        return page_files.response(request.path_params["name"])
+
+    async def metrics(self, request: Request) -> Response:
+        state = self._state
+        totals = await asyncio.wrap_future(state.store.read(reports.totals))
+        snapshot = metrics.Snapshot(await self._status(), totals, state.world.registry, not state.store.problem)
+        # On a thread, since the first scrape imports the client library.
+        return Response(await asyncio.to_thread(snapshot.render), 200, page_files.HEADERS, metrics.MEDIA_TYPE)
+
+    async def _status(self) -> Json:
         state, now = self._state, self._state.now()
         ledger = await asyncio.wrap_future(state.store.read(partial(read_ledger, now=now)))
-        return json_response(
-            build_status(
-                state.world, state.health, ledger, now, [state.config_problem, state.store.problem, state.store.notice]
-            )
-        )
+        warnings = [state.config_problem, state.store.problem, state.store.notice]
+        return build_status(state.world, state.health, ledger, now, warnings)
 
     async def session(self, request: Request) -> Response:
         query = partial(reports.session_attempts, session=request.path_params["session"])

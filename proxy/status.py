@@ -2,14 +2,16 @@
 
 import sqlite3
 
+from ..config.token import is_loopback
 from ..dialects.jsonio import Json
+from ..profiles.registry import AUTO, AUTO_NAMES
 from ..profiles.route import Route
 from ..pruning.policy import why_unpruned
 from ..routing.chain import Chain, Skip, meets_floor
-from ..routing.fleet import free_routes
+from ..routing.fleet import Needs, free_routes
 from ..routing.health import Health
 from ..store import reports
-from .world import World
+from .world import ANY_CODING_TASK, World
 
 NAMED_IN_A_NOTE = 12
 _RECORD_DEFAULTS = {
@@ -18,12 +20,19 @@ _RECORD_DEFAULTS = {
     "recent_attempts": 0,
     "success_rate": None,
     "first_output_ms": None,
+    "answered": 0,
+    "cost_if_paid": 0,
 }
 
 
 def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
+    records = reports.route_records(connection, now)
+    for row in reports.totals(connection):
+        if row["outcome"] == "ok":
+            records.setdefault(row["route"], {}).update(answered=row["requests"], cost_if_paid=row["cost_if_paid"])
     return {
-        "records": reports.route_records(connection, now),
+        "records": records,
+        "latest": reports.latest_request(connection),
         "sessions": reports.sessions(connection),
         "savings": reports.savings(connection),
         "latency": reports.latency(connection),
@@ -31,14 +40,21 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
 
 
 def unresolved(world: World) -> list[str]:
-    """A warning for each fallback that names nothing."""
+    """A warning for each fallback that names nothing, and each chosen profile that cannot be used."""
     chains = (
         world.chain(route)
         for name, route in world.registry.profiles.items()
         if not world.registry.is_shipped(name) or world.registry.loaded[name].own_fallback
     )
     skips = (skip for chain in chains for skip in chain.skips if skip.route is None)
-    return list(dict.fromkeys(f"fallback `{skip.name}` is skipped: {skip.reason}" for skip in skips))
+    warnings = [f"fallback `{skip.name}` is skipped: {skip.reason}" for skip in skips]
+    chosen = {f"roles.{role}": (role, route) for role, route in world.registry.role_routes.items()}
+    chosen |= {"default_profile": ("", route)} if (route := world.registry.default_route) else {}
+    for setting, (role, route) in chosen.items():
+        if skip := next((skip for skip in world.chain(None, role).skips if skip.route is route), None):
+            fix = "; to use it, add it to privacy.allow" if skip.by_privacy else ""
+            warnings.append(f"{setting} `{route.id}` is skipped: {skip.reason}{fix}")
+    return list(dict.fromkeys(warnings))
 
 
 def notes(world: World) -> list[str]:
@@ -57,14 +73,18 @@ def notes(world: World) -> list[str]:
 
 def build_status(world: World, health: Health, ledger: Json, now: float, warnings: list[str | None]) -> Json:
     records: dict[str, Json] = ledger.pop("records")
-    chain = _main_chain(world)
+    model, chain = _main_chain(world, ledger.pop("latest"))
     skips = {skip.name: skip for skip in chain.skips}
     registry = world.registry
     used = [route for name in records if (route := registry.find(name))]
     hosts = [route for routes in registry.other_hosts.values() for route in routes]
-    routes = dict.fromkeys([*chain.routes, *used, *registry.profiles.values(), *hosts])
+    held = [skip.route for skip in chain.skips if skip.route and skip.by_privacy]
+    routes = dict.fromkeys([*chain.routes, *used, *registry.profiles.values(), *hosts, *held])
     return {
         "time": now,
+        "chain_for": model,
+        "default_provider": registry.default_provider.id,
+        "needs_token": bool(world.settings.token) or not is_loopback(world.settings.host),
         "routes": [
             _route(route, world, health, now, route in chain.routes, skips.get(route.id))
             | _RECORD_DEFAULTS
@@ -72,15 +92,25 @@ def build_status(world: World, health: Health, ledger: Json, now: float, warning
             for route in routes
         ],
         **ledger,
-        "warnings": [*filter(None, warnings), *unresolved(world), *notes(world)],
+        "warnings": [*dict.fromkeys(filter(None, warnings)), *unresolved(world), *notes(world)],
     }
 
 
-def _main_chain(world: World) -> Chain:
-    """The default profile's chain; without one, that of the first of the user's own that has a fallback."""
+def _main_chain(world: World, latest: tuple[str, str] | None) -> tuple[str, Chain]:
+    """The model that the latest session asked for, and its chain.
+
+    Before any session: the default profile's, or else that of the first of the user's own that has a fallback.
+    """
     registry = world.registry
+    lane, role = latest or ("", "")
+    by_role = registry.role_routes.get(role)
+    model = lane.removesuffix(f">{by_role.id}") if by_role else lane
+    if model in AUTO_NAMES:
+        category = model.partition("/")[2]
+        return model, world.chain(None, role, Needs(category, category_named=True) if category else ANY_CODING_TASK)
     own = (route for name, route in registry.profiles.items() if registry.loaded[name].own_fallback)
-    return world.chain(None if registry.default_route else next(own, None))
+    named = registry.find(model) or (None if registry.default_route else next(own, None))
+    return named.id if named else AUTO, world.chain(named, role)
 
 
 def _route(route: Route, world: World, health: Health, now: float, in_chain: bool, skip: Skip | None) -> Json:
@@ -98,5 +128,13 @@ def _route(route: Route, world: World, health: Health, now: float, in_chain: boo
         "free": route.free,
         "in_chain": in_chain,
         "held_back": skip and skip.reason,
+        "held_by_privacy": bool(skip and skip.by_privacy),
         "not_pruned": why_unpruned(route, world.settings.prune),
+        "paid_twin": _prices(world.registry.paid_twin(route)) if route.free else None,
     }
+
+
+def _prices(route: Route | None) -> Json | None:
+    if route is None or route.cost is None:
+        return None
+    return {"model": route.key} | route.cost.model_dump(include={"input", "output", "cache_read", "cache_write"})

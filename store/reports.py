@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from statistics import median
 
+from ..config.schema import LEVELS
 from ..dialects.jsonio import Json, loads
 
 RECENT_ATTEMPTS = 5000
@@ -20,6 +21,7 @@ NOT_THE_ROUTES_FAULT = (
 )
 _REPORTED = ("fresh", "cached", "written", "output", "reasoning", "cost")
 _ESTIMATED = ("tokens_before", "tokens_after", "tokens_rewritten", "tokens_saved", "cost_saved", "cost_if_paid")
+_EFFORT_RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}
 
 
 def savings(connection: sqlite3.Connection) -> Json:
@@ -32,6 +34,24 @@ def savings(connection: sqlite3.Connection) -> Json:
     measured["cache_hit_rate"] = measured["cached"] / total_input if total_input else None
     estimates["tokens_not_sent"] = estimates["tokens_before"] - estimates["tokens_after"]
     return {"requests": estimates.pop("requests"), "reported": measured, "estimated": estimates}
+
+
+def totals(connection: sqlite3.Connection) -> list[Json]:
+    """Every sum since the ledger began, by route and outcome."""
+    sums = ", ".join(f"sum({name}) AS {name}" for name in ("requests", *_REPORTED, *_ESTIMATED))
+    return [dict(row) for row in connection.execute(f"SELECT route, outcome, {sums} FROM totals GROUP BY 1, 2")]
+
+
+def latest_request(connection: sqlite3.Connection) -> tuple[str, str] | None:
+    """The lane and role of the latest main session that got an answer. Until one has, a route that was tried."""
+    answered = """SELECT route, role, state FROM sessions JOIN pins ON session = id
+        WHERE parent IS NULL ORDER BY last DESC LIMIT 1"""
+    if row := connection.execute(answered).fetchone():
+        lanes: Json = loads(row["state"])["lanes"]
+        in_use = (name for name, lane in reversed(lanes.items()) if lane["route"] == row["route"])
+        return next(in_use, row["route"]), row["role"]
+    row = connection.execute("SELECT route, role FROM sessions ORDER BY last DESC LIMIT 1").fetchone()
+    return row and (row["route"], row["role"])
 
 
 def sessions(connection: sqlite3.Connection) -> list[Json]:
@@ -87,5 +107,5 @@ def latency(connection: sqlite3.Connection) -> list[Json]:
     return [
         {"model": model, "effort": effort or None, "requests": len(rows)}
         | {name: median(row[name] or 0 for row in rows) for name in measures}
-        for (model, effort), rows in sorted(groups.items())
+        for (model, effort), rows in sorted(groups.items(), key=lambda g: (g[0][0], _EFFORT_RANK.get(g[0][1], -1)))
     ]

@@ -109,7 +109,7 @@ class Store:
             self._file = self._file or database.open_file(self.path)
             with self._file:
                 for statement, values in batch:
-                    self._file.execute(statement, values)
+                    _write(self._file, statement, values)
             self.problem = None
         except (sqlite3.Error, OSError, database.NewerFormatError) as error:
             self._pending.extendleft(reversed(batch))
@@ -128,6 +128,13 @@ class Store:
         if problem != self.problem:
             log.warning(problem)
         self.problem = problem
+
+
+def _write(file: sqlite3.Connection, statement: str, values: tuple[Any, ...]) -> None:
+    try:
+        file.execute(statement, values)
+    except (OverflowError, UnicodeEncodeError, sqlite3.IntegrityError) as error:  # no retry would ever store it
+        log.warning(f"a record was left out of the ledger, since it holds an unusable value ({type(error).__name__})")
 
 
 def open_store() -> Store:

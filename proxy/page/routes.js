@@ -1,0 +1,73 @@
+// Routes in fallback order, then those outside it.
+
+import { html } from "./dom.js";
+import { NONE, clock, count, countdown, percent, wait, whole } from "./format.js";
+import { aside, bar, fold, row, section, table } from "./parts.js";
+
+const COLUMNS = [
+  ["Route", "name"], ["State", "state"], ["Today", "today"], ["Retention", "retention"],
+  ["Success", "number"], ["First output", "number"], ["Action", "action"],
+];
+const RETENTION = {
+  local: "Stays on your own machines",
+  "zero-retention": "The provider keeps nothing",
+  retained: "The provider keeps prompts, and does not train on them",
+  "may-train": "The provider may train on prompts",
+  unknown: "The provider's terms are not known",
+};
+
+function state(route, now) {
+  if (!route.healthy) {
+    return [
+      html("span", { class: "dot down" }, `Back in ${countdown(route.until - now)}`),
+      aside(`${route.reason}, until ${clock(route.until, now)}`),
+    ];
+  }
+  if (route.held_back) return [html("span", { class: "dot idle" }, "Only by name"), aside(route.held_back)];
+  return html("span", { class: "dot up" }, route.recent_attempts ? "Healthy" : "Ready");
+}
+
+function today({ requests_today: requests, requests_at_last_limit: limit }) {
+  return [whole(requests), limit !== null && [bar(requests / limit), aside(`last limit at ${whole(limit)}`)]];
+}
+
+function routeRow(route, place, now) {
+  const { profile, provider, model } = route;
+  const facts = [provider, !profile.endsWith(model) && model, route.free && "free"].filter(Boolean).join(" · ");
+  const label = `Reset ${profile}`;
+  return row(COLUMNS, { "data-key": profile }, [
+    [
+      place && html("span", { class: "place" }, place),
+      html("b", {}, profile),
+      aside(facts),
+      route.not_pruned && aside(`Not pruned: ${route.not_pruned}`),
+    ],
+    state(route, now),
+    today(route),
+    html("span", { class: `tag ${route.retention}`, title: RETENTION[route.retention] }, route.retention),
+    route.recent_attempts ? [percent(route.success_rate), aside(`of ${whole(route.recent_attempts)}`)] : NONE,
+    wait(route.first_output_ms),
+    !route.healthy && html("button", { "data-reset": profile, "aria-label": label, title: "End its rest now" }, "Reset"),
+  ]);
+}
+
+function groupOf(route) {
+  if (route.in_chain) return "chain";
+  if (route.requests_today) return "active";
+  if (route.held_by_privacy) return "held";
+  return route.healthy ? "others" : "active";
+}
+
+export function routes(status, now) {
+  const { chain = [], active = [], held, others } = Object.groupBy(status.routes, groupOf);
+  const list = (group) => table(COLUMNS, group.map((route, n) => routeRow(route, route.in_chain && n + 1, now)));
+  return section("routes", "Routes", ["In fallback order for ", html("code", {}, status.chain_for), ". Days start at midnight UTC."],
+    html("div", { class: "card", tabindex: -1 },
+      chain.length > 0 && list(chain),
+      active.length > 0 && html("div", { class: "group" }, html("h3", {}, "Outside this order"), list(active)),
+      held && fold("held", `${count(held.length, "route")} held back by privacy`,
+        html("p", {}, "Each is served when a request names it. To use one as a fallback, add it to ",
+          html("code", {}, "privacy.allow"), " in tokenweir.yml."),
+        list(held)),
+      others && fold("others", count(others.length, "other route"), list(others))));
+}

@@ -1,0 +1,52 @@
+// What was saved. Estimates and providers' own figures never share a card.
+
+import { html } from "./dom.js";
+import { NONE, compact, count, dollars, percent, price } from "./format.js";
+import { aside, section } from "./parts.js";
+
+const card = (title, basis, ...content) =>
+  html("div", { class: `card ${basis}`, "data-key": title },
+    html("h3", {}, title, html("span", { class: `tag ${basis}` }, basis)), content);
+
+const figure = (value, name, explanation, tone) =>
+  html("div", { class: "figure" }, html("p", {}, html("b", { class: tone }, value), " ", name), aside(explanation));
+
+function pruning(estimated) {
+  const { tokens_not_sent: notSent, tokens_before: before, tokens_saved: tokens, cost_saved: cost } = estimated;
+  const lost = `${compact(estimated.tokens_rewritten)} tokens lost their cache to cuts.`;
+  const negative = (cost || tokens) < 0;
+  const outlook = negative ? " So far that has cost more than pruning saved." : "";
+  return card("Pruning", "estimate",
+    figure(compact(notSent), "tokens not sent", `${percent(before ? notSent / before : 0)} of ${compact(before)} input tokens. Valued as cache reads, where the route has a cache.`),
+    figure(cost ? dollars(cost) : compact(tokens), "saved, net of lost cache",
+      `${cost ? `On paid routes. All routes: ${compact(tokens)} full-price tokens.` : "In full-price tokens."} ${lost}${outlook}`,
+      negative && "negative"));
+}
+
+function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning, cost }) {
+  return card("From providers", "measured",
+    figure(percent(rate), "cache hit rate", `${compact(cached)} cached, ${compact(fresh)} fresh and ${compact(written)} written tokens.`),
+    figure(dollars(cost), "spent", `Their counts at list prices, with ${compact(output)} output tokens${reasoning ? `, ${compact(reasoning)} of them reasoning` : ""}.`));
+}
+
+function basis({ profile, paid_twin: twin, cost_if_paid: cost }) {
+  const cached = twin && price(twin.cache_read ?? twin.input);
+  return html("li", { "data-key": profile },
+    html("span", {}, profile), html("span", {}, twin || cost ? dollars(cost) : NONE),
+    aside(twin
+      ? `As ${twin.model}: ${price(twin.input)} in, ${cached} cached, ${price(twin.output)} out per million.`
+      : "No paid twin is known, so its work is not counted."));
+}
+
+function ifPaid(total, free) {
+  const known = total || free.some((route) => route.paid_twin);
+  return card("Free routes", "estimate",
+    figure(known ? dollars(total) : NONE, "if you had paid", "The same tokens on the same model with a price."),
+    html("ul", { class: "basis" }, free.map(basis)));
+}
+
+export function savings({ savings: { requests, estimated, reported }, routes }) {
+  const free = routes.filter((route) => (route.free && route.answered) || route.cost_if_paid);
+  return section("savings", "Savings", `Over ${count(requests, "answered request")}.`,
+    html("div", { class: "cards" }, pruning(estimated), billed(reported), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
+}

@@ -1,0 +1,190 @@
+"""The status page, in headless Chromium."""
+
+import os
+import re
+import shutil
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.fleets import DEEPSEEK, GLM, route_in
+from tests.support.provider import Fail, Raw, Say, ScriptedProvider, quota
+from tests.support.proxy import Proxy
+from tests.support.requests import Step, Use, User, long_session, request
+
+QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+HOSTILE = "<img src=x onerror=alert(1)>\"'</td><script>alert(2)</script>" + "w" * 120
+STUCK = Step(calls=[Use("grep", {"pattern": "total"}, "No files found")])
+FREE = {"provider": "opencode", "retention": "zero-retention", "cost": {"input": 0, "output": 0}}
+CONFIG = {"profiles": {"small": FREE | {"model": "small", "limits": {"context": 16_000}, "fallback": [DEEPSEEK]}}}
+
+expect.set_options(timeout=30_000)
+
+
+def hello(proxy, model=GLM, **options):
+    return proxy.post(request("chat", [User("hello")], model=model), provider="opencode", **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[f"--{flag}" for flag in QUIET.split()])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script's error or a dialog."""
+    with browser.new_context() as context:
+        page, trouble = context.new_page(), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        yield page
+    assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """A long session with cuts, a loop and a failover; a subagent; a hostile name. `small` ends up resting."""
+    home, history = tmp_path_factory.mktemp("busy"), [*long_session(20), *[STUCK] * 3, User("Go on.")]
+    with closing(ScriptedProvider()) as provider, Proxy(home, CONFIG, zen_url=provider.url) as proxy:
+        provider.queue(Say("ok"), Fail(500, {"error": {"message": HOSTILE, "code": HOSTILE}}))
+        for _ in range(2):
+            hello(proxy, HOSTILE, session="ses_hostile")
+        hello(proxy, DEEPSEEK, session="ses_child", headers={"x-opencode-parent-session-id": "ses_long"})
+        for session, parent in (("ses_hen", "ses_egg"), ("ses_egg", "ses_hen")):
+            hello(proxy, DEEPSEEK, session=session, headers={"x-opencode-parent-session-id": parent})
+        for end in range(1, len(history) + 1):
+            if end == len(history):
+                provider.queue(quota(7200))
+            proxy.post(request("chat", history[:end], model="small"), session="ses_long").raise_for_status()
+        proxy.provider = provider
+        yield proxy
+
+
+def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
+    page.goto(busy.url)
+    assert page.url == f"{busy.url}/status"
+    expect(page.locator("h2")).to_have_text(["Routes", "Savings", "Sessions", "Latency"])
+    expect(page.locator("#headline")).to_contain_text(f"Falling back to {DEEPSEEK}")
+    chain = page.locator("#routes .card > table tbody tr")
+    expect(chain.locator("b")).to_have_text(["small", DEEPSEEK, GLM])
+    for fact in ("quota spent", "last limit at 24", "zero-retention", "96%"):
+        expect(chain.first).to_contain_text(fact)
+    countdown = chain.first.get_by_text(re.compile(r"Back in [12]h"))
+    expect(countdown).not_to_have_text(countdown.inner_text())
+
+
+def test_savings_keep_the_bill_apart_from_estimates_and_give_their_basis(page, busy):
+    page.goto(busy.url)
+    bills = [received.usage for received in busy.provider.requests if received.usage]
+    rate = sum(bill.cached for bill in bills) / sum(bill.input for bill in bills)
+    expect(page.locator(".card.measured")).to_contain_text(f"{round(rate * 100, 1):g}% cache hit rate")
+    expect(page.locator(".card.estimate").first).to_contain_text("net of lost cache")
+    twin = route_in(busy.status(), DEEPSEEK)["paid_twin"]["model"]
+    expect(page.locator(".basis li")).to_contain_text(["No paid twin", f"As {twin}: $"])
+
+
+def test_a_loss_is_shown_as_one(page, busy):
+    status = busy.status()
+    status["savings"]["estimated"]["cost_saved"] = -1.5
+    page.goto(busy.url)
+    page.route("**/status", lambda route: route.fulfill(json=status))
+    expect(page.locator("#savings .negative")).to_have_text("\N{MINUS SIGN}$1.50")
+
+
+def test_the_keyboard_opens_a_session_and_walks_its_chart_through_updates(page, busy):
+    page.goto(busy.url)
+    opener = page.get_by_role("button", name="ses_long")
+    expect(page.locator('[data-session="ses_long"] + [data-depth="1"]')).to_contain_text("ses_child")
+    expect(page.locator("[data-session]")).to_have_count(5)
+    for _ in range(page.locator("a, button, summary").count()):
+        page.keyboard.press("Tab")
+        if opener.evaluate("button => button === document.activeElement"):
+            break
+    page.keyboard.press("Enter")
+    chart = page.get_by_role("slider")
+    expect(chart).to_have_attribute("aria-valuenow", "25")
+    for event in ("Cut", "warned of a loop", "from small: quota spent", "Effort"):
+        expect(page.locator(".events").last).to_contain_text(event)
+    for key in ("Tab", "Home", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    third = [received for received in busy.provider.requests if received.model == "small"][2]
+    expect(chart).to_have_attribute("aria-valuetext", re.compile(f"Request 3: .* {third.usage.cached:,} cached"))
+    with page.expect_response("**/status"):
+        expect(chart).to_be_focused()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Space")
+    expect(chart).to_have_count(0)
+
+
+def test_hostile_names_are_text_and_fit_a_phone_in_the_dark(page, busy):
+    addresses = []
+    page.on("request", lambda sent: addresses.append(sent.url))
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(busy.url)
+    page.get_by_role("button", name="ses_hostile").click()
+    for place in ("#routes", "#sessions .story", "#latency"):
+        expect(page.locator(place)).to_contain_text(HOSTILE)
+    expect(page.locator("main img, main script")).to_have_count(0)
+    assert all(address.startswith(busy.url) for address in addresses)
+    spilling = "cells => cells.filter(cell => cell.getBoundingClientRect().right > innerWidth).length"
+    assert page.locator("td, td *, p").evaluate_all(spilling) == 0
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    with pytest.raises(Exception, match="TrustedHTML"):
+        page.evaluate("document.body.innerHTML = '<b>markup</b>'")
+
+
+def test_another_site_cannot_read_frame_or_press(page, busy, provider):
+    provider.pages["/"] = Raw([f'<iframe src="{busy.url}/status"></iframe>'.encode()], "text/html")
+    page.goto(provider.origin)
+    expect(page.frame_locator("iframe").locator("main")).to_have_count(0)
+    assert page.evaluate("url => fetch(url).then(() => 'read', () => 'refused')", f"{busy.url}/status") == "refused"
+    press = "url => fetch(url, {method: 'POST', mode: 'no-cors'}).then(() => {}, () => {})"
+    page.evaluate(press, f"{busy.url}/status/reset")
+    assert not route_in(busy.status(), "small")["healthy"]
+    policy = busy.client.get("/status", headers={"accept": "text/html"}).headers["content-security-policy"]
+    assert "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy
+
+
+def test_only_the_page_files_are_served_and_json_stays_reachable(busy):
+    assert busy.client.get("/status/page/missing.js").status_code == 404
+    assert busy.client.get("/status/page/..%2Fpages.py").status_code == 404
+    assert "routes" in busy.client.get("/status?format=json", headers={"accept": "text/html"}).json()
+
+
+def test_behind_a_token_from_empty_to_all_down_to_reset_to_offline(page, start_proxy, provider):
+    proxy = start_proxy({"token": "sesame"})
+    proxy.client.headers["x-tokenweir-token"] = "sesame"
+    assert page.goto(f"{proxy.url}/status").status == 401
+    page.goto(f"{proxy.url}/status?token=sesame")
+    for advice in ("tokenweir run", f'"baseURL": "{proxy.url}/v1"', "x-tokenweir-token"):
+        expect(page.locator("#connect")).to_contain_text(advice)
+    assert page.url == f"{proxy.url}/status"
+    assert "sesame" not in page.content() + page.evaluate("document.cookie")
+    held = page.locator("#routes details", has_text="held back by privacy")
+    expect(held.locator("table")).to_be_hidden()
+    held.locator("summary").press("Enter")
+
+    provider.script = lambda received: quota(3600)
+    hello(proxy)
+    expect(page.locator("#headline")).to_contain_text("Every route is down")
+    expect(page.locator("#connect")).to_have_count(0)
+    expect(held.get_by_text("below privacy.minimum").first).to_be_visible()
+    page.get_by_role("button", name="ses_1").click()
+    expect(page.locator(".events li")).to_contain_text([GLM, DEEPSEEK])
+
+    page.get_by_role("button", name=f"Reset {GLM}").press("Enter")
+    expect(page.locator("#headline")).to_contain_text(f"Ready on {GLM}")
+    assert [route_in(proxy.status(), name)["healthy"] for name in (GLM, DEEPSEEK)] == [True, False]
+
+    proxy.stop()
+    expect(page.get_by_role("alert")).to_contain_text("The proxy is not answering")
+    proxy.start()
+    expect(page.get_by_role("status")).to_have_text("Live")
