@@ -9,16 +9,16 @@ from pathlib import Path
 
 from .support.provider import Say, ScriptedProvider, quota
 from .support.proxy import Proxy
-from .support.requests import SYSTEM, long_session, request
+from .support.requests import SYSTEM, Step, Use, long_session, request
 
 FIRST = "glm-5.3-flash-free"
-FREE_REQUESTS = 55
+FREE_REQUESTS = 150
 RESET_AFTER = 5 * 3600
-SESSIONS = [  # id, steps, system prompt, parent
-    ("ses_refactor", 30, SYSTEM, None),
-    ("ses_explore", 8, "You are a file search specialist.", "ses_refactor"),
-    ("ses_bugfix", 30, SYSTEM, None),
-    ("ses_tests", 12, SYSTEM, None),
+STUCK = Step(calls=[Use("grep", {"pattern": "def total"}, "No files found")])
+SESSIONS = [  # id, history, system prompt, parent, steps spent planning
+    ("ses_refactor", long_session(70), SYSTEM, None, 0),
+    ("ses_explore", long_session(12), "You are a file search specialist.", "ses_refactor", 0),
+    ("ses_bugfix", [*long_session(96), *[STUCK] * 3, *long_session(110)[97:]], SYSTEM, None, 8),
 ]
 
 
@@ -30,19 +30,21 @@ def with_daily_quota(provider):
     return script
 
 
-def play(proxy, provider, session, steps, system, parent):
-    print(f"\n{session}: {steps} file reads" + (f", as a subagent of {parent}" if parent else ""))
-    history, route, stubbed = long_session(steps), None, 0
+def play(proxy, provider, session, history, system, parent, planning):
+    steps = len(history) - 1
+    print(f"\n{session}: {steps} tool calls" + (f", as a subagent of {parent}" if parent else ""))
+    choice, stubbed = None, 0
     headers = {"x-opencode-parent-session-id": parent} if parent else {}
     for step in range(steps + 1):
         body = request("chat", history[: step + 1], model=FIRST, system=f"{system}\nWorking directory: /{session}")
         already_seen = len(provider.requests)
-        response = proxy.post(body, session=session, headers=headers).raise_for_status()
+        role = {"x-tokenweir-role": "plan"} if step < planning else {}
+        response = proxy.post(body, session=session, headers=headers | role).raise_for_status()
         *refused, served = provider.requests[already_seen:]
         for received in refused:
             print(f"  step {step:2}: {received.model} is out of quota; the same request fails over")
-        if route != (route := response.headers["x-tokenweir-profile"]):
-            print(f"  step {step:2}: answered by {route}, effort {served.effort}")
+        if choice != (choice := (response.headers["x-tokenweir-profile"], served.effort)):
+            print(f"  step {step:2}: answered by {choice[0]}, effort {served.effort}")
         stubs = [result for result in served.results if result.startswith("[Pruned ")]
         if len(stubs) > stubbed:
             sizes = f"{len(response.request.content) / 1000:.0f} kB in, {len(served.raw) / 1000:.0f} kB out"
@@ -71,9 +73,15 @@ def main():
         for session in SESSIONS:
             play(proxy, provider, *session)
         print()
-        for route in proxy.status()["routes"]:
+        status = proxy.status()
+        for route in status["routes"]:
             if not route["healthy"]:
                 print(f"{route['profile']} rests: {route['reason']}")
+        savings = status["savings"]["estimated"]
+        print(
+            f"About {savings['tokens_not_sent']:,} of {savings['tokens_before']:,} input tokens were not sent, "
+            f"worth {savings['tokens_saved']:,.0f} at full price net of lost cache."
+        )
         if not options.once:
             print(f"Open {proxy.url}/status to see routes, sessions and savings. Ctrl-C stops the demo.")
             proxy.process.wait()
