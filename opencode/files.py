@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ..config.errors import ConfigError
-from ..config.jsonc import read_jsonc
+from ..config.jsonc import read_jsonc, read_text
 from ..config.schema import merged
-from ..dialects.jsonio import Json, as_object, as_text, dig, parsed
+from ..dialects.jsonio import Json, as_list, as_object, as_text, dig, parsed
 
 CONFIG_NAMES = ("config.json", "opencode.json", "opencode.jsonc")  # weakest first
 _VARIABLE = re.compile(r"\{env:(\w+)\}")
@@ -67,17 +67,33 @@ def logins() -> dict[str, Json]:
     return found
 
 
-def configured_keys() -> dict[str, str]:
-    """Keys in the global config, in either version's format."""
+def readable_global_config() -> Json:
     with suppress(ConfigError):
-        config = read_merged(global_files())
-        return {
-            name: key
-            for section, path in (("provider", "options.apiKey"), ("providers", "settings.apiKey"))
-            for name, provider in as_object(config.get(section)).items()
-            if (key := expanded(dig(provider, path))) and not key.startswith("{file:")
-        }
+        return read_merged(global_files())
     return {}
+
+
+def configured_keys(config: Json) -> dict[str, str]:
+    """In either version's format."""
+    return {
+        name: key
+        for section, path in (("provider", "options.apiKey"), ("providers", "settings.apiKey"))
+        for name, provider in as_object(config.get(section)).items()
+        if (key := _key_in(expanded(dig(provider, path))))
+    }
+
+
+def _key_in(value: str) -> str:
+    if not (reference := re.fullmatch(r"\{file:(.+)\}", value)):
+        return value
+    with suppress(ConfigError):
+        return read_text(config_dir() / Path(reference[1]).expanduser()).strip()
+    return ""
+
+
+def enabled_among(names: list[str], config: Json) -> list[str]:
+    enabled, disabled = as_list(config.get("enabled_providers")), as_list(config.get("disabled_providers"))
+    return [name for name in names if name not in disabled and (not enabled or name in enabled)]
 
 
 def stored_keys() -> dict[str, str]:

@@ -14,8 +14,9 @@ from . import prompts
 ROLE_HEADER = "x-tokenweir-role"
 EFFORT_ORIGIN_HEADER = "x-tokenweir-effort"
 CLIENT_HEADER_PREFIX = "x-opencode-"
+ZEN_SESSION_HEADER = "x-opencode-session"  # version 1 sends it only to providers named opencode*
 SIDE_ROLES = ("title", "compaction")
-_SESSION_HEADERS = ("x-opencode-session-id", "x-session-id", "x-session-affinity", "x-opencode-session")
+_SESSION_HEADERS = ("x-opencode-session-id", "x-session-id", "x-session-affinity", ZEN_SESSION_HEADER)
 _PARENT_HEADERS = ("x-opencode-parent-session-id", "x-parent-session-id")
 _UNSAFE = re.compile(r"[^\w.:@/+ -]", re.ASCII)
 

@@ -16,7 +16,7 @@ from ..config.paths import PACKAGE, config_dir
 from ..config.schema import merged
 from ..config.settings import ProviderSettings, Settings
 from ..config.token import TOKEN_HEADER, is_loopback, token_file
-from ..dialects.jsonio import Json, as_list, as_object, as_text, dig, present
+from ..dialects.jsonio import Json, as_object, as_text, dig, present
 from ..profiles.providers import RESERVED, UPSTREAM, ZEN
 from ..profiles.registry import AUTO_NAMES, Registry
 from ..profiles.route import Route
@@ -196,8 +196,7 @@ def _usable(registry: Registry, config: Json, project_config: Json, logins: dict
     with_key = [name for name, listing in listings if any(map(os.environ.get, listing.key_env))]
     names = dict.fromkeys([ZEN, *provider_ids(config), *provider_ids(project_config), *logins, *with_key])
     both = merged(config, project_config)
-    enabled, disabled = as_list(both.get("enabled_providers")), as_list(both.get("disabled_providers"))
-    return [name for name in names if name not in disabled and (not enabled or name in enabled)]
+    return files.enabled_among(list(names), both)
 
 
 def _obstacle(name: str, registry: Registry, config: Json, project_config: Json, login: Json) -> str | None:

@@ -30,6 +30,7 @@ class Provider:
     native_url: str
     models_url: str
     nearby: bool  # on this machine or a private network
+    runs_nearby: bool  # and is no cloud service reached through a nearby address
     timeouts: Timeouts
     own: ProviderSettings
 
@@ -70,7 +71,8 @@ def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalo
     known = kind in presets() or listing is not None
     if own.like and not known:
         raise ConfigError(f"providers.{name}.like: unknown provider `{kind}`; use one of: {', '.join(presets())}")
-    base_url = own.base_url or preset.get("base_url") or (listing.base_url if listing else "")
+    usual_url = preset.get("base_url") or (listing.base_url if listing else "")
+    base_url = own.base_url or usual_url
     # A provider that only resembles another is another host, and gets none of its keys.
     usual_keys = listing.key_env if listing and kind == name else ()
     timeouts = settings.timeouts
@@ -90,6 +92,7 @@ def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalo
         native_url=own.base_url or preset.get("native_url", base_url),
         models_url=f"{base_url}/models" if own.base_url else preset.get("models_url", f"{base_url}/models"),
         nearby=bool(base_url) and is_nearby(base_url),
+        runs_nearby=bool(base_url) and is_nearby(base_url) and (not usual_url or is_nearby(usual_url)),
         timeouts=timeouts,
         own=own,
     )

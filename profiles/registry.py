@@ -52,6 +52,9 @@ class Registry:
     def is_shipped(self, name: str) -> bool:
         return name in self.loaded and self.loaded[name].shipped
 
+    def is_local(self, provider: Provider) -> bool:
+        return self._retention.terms(provider, "", paid=False).retention == "local"
+
     def requested(self, provider: Provider, model: str, bare: bool) -> Route:
         """The route that a request names. `bare`: its URL named no provider."""
         if not model or len(model) > LONGEST_MODEL_NAME or not model.isprintable():

@@ -53,6 +53,10 @@ class Route:
         return self.provider.needs_client == "all" or (self.provider.needs_client == "free" and not self.paid)
 
     @property
+    def may_be_local(self) -> bool:
+        return self.retention == "local" or (self.retention == "unknown" and self.provider.runs_nearby)
+
+    @property
     def paid(self) -> bool:
         return _is_paid(self.cost)
 

@@ -21,7 +21,8 @@ class Sightings:
             known = models.get(model) or (_from_listing(said) if said.get("cost") else None)
             if known:
                 cost = said.get("cost")
-                changed = cost and (known.cost is None or any(cost.values()) != known.is_paid)
+                # Where the two disagree, the one that states a price is believed.
+                changed = cost and (known.cost is None or (any(cost.values()) and not known.is_paid))
                 seen = ("listed by its provider", *(("priced at zero by its provider",) if cost == FREE else ()))
                 evidence = seen if changed else (*known.evidence, *seen)
                 revised[model] = replace(known, cost=cost if changed else known.cost, evidence=evidence)
@@ -35,7 +36,11 @@ class Sightings:
 
 def _from_listing(said: Json) -> ModelFacts:
     return ModelFacts(
-        context=said["context"], tools=said["tools"], images=said["images"], temperature=True, text_output=True
+        context=said["context"],
+        tools=said["tools"],
+        images=said["images"],
+        temperature=True,
+        text_output=said["text_output"],
     )
 
 
@@ -47,6 +52,7 @@ def read_model_list(page: object) -> dict[str, Json]:
             "cost": _cost(as_object(entry.get("pricing"))),
             "context": as_count(entry.get("context_length") or entry.get("context_window")),
             "tools": "tools" in as_list(entry.get("supported_parameters")),
+            "text_output": dig(entry, "architecture.output_modalities") in (None, ["text"]),
             "images": "image" in as_list(dig(entry, "architecture.input_modalities")),
         }
         for entry in entries

@@ -7,6 +7,7 @@ import time
 from ..config.errors import RequestError
 from ..dialects.events import Usage
 from ..dialects.watcher import Watcher
+from ..opencode.identity import ZEN_SESSION_HEADER
 from ..profiles.route import Route
 from ..routing.dead_end import Miss
 from ..routing.failures import AttemptError, Failure
@@ -105,11 +106,9 @@ class Attempt:
             self._outgoing.vetting.actions.append("cut short a reply that kept repeating itself")
         if failure.kind == "too_large_for_rate" and (cap := _STATED_CAP.search(failure.body)):
             self._state.token_caps[self.route.key, self.account] = int(cap[1])
-        # Zen has refused OpenCode's own title and compaction calls while it served the rest.
-        if failure.kind == "client_refused" and (
-            self._exchange.identity.is_side_call
-            or (not self._exchange.identity.from_opencode and self.route.needs_client)
-        ):
+        # Zen has refused title and compaction calls while it served the rest, and a hop may lack the header it wants.
+        lacks_identity = self.route.needs_client and ZEN_SESSION_HEADER not in self._exchange.caller.headers
+        if failure.kind == "client_refused" and (self._exchange.identity.is_side_call or lacks_identity):
             return Miss(self.route, failure)
         return Miss(self.route, failure, self._rest(failure))
 

@@ -9,6 +9,7 @@ from ..config.errors import RequestError
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import Dialect
 from ..opencode.identity import Identity, Modes, identify, named_session
+from ..profiles.providers import UPSTREAM
 from ..profiles.registry import AUTO, AUTO_NAMES
 from ..profiles.route import Route
 from ..routing.fleet import Needs
@@ -107,5 +108,9 @@ async def read_exchange(
     automatic = conversation.model.partition("/")[0] == AUTO
     if automatic and conversation.model not in AUTO_NAMES:
         raise RequestError(f"unknown category; use one of: {', '.join(AUTO_NAMES)}", 404, "model_not_found")
+    own_server = caller.provider.id == UPSTREAM or (automatic and world.registry.is_local(caller.provider))
+    if automatic and own_server and not world.registry.default_route:
+        fix = "set `default_profile` to say where it starts, or use /opencode/v1"
+        raise RequestError(f"`auto` picks cloud models, and this URL names a server of your own; {fix}", 404)
     named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare)
     return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named)

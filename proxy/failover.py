@@ -55,6 +55,8 @@ class Failover:
             return attempt
         self._misses[route.id] = miss
         self._tries_left -= miss.kind != "unfit"
+        if miss.kind == "client_refused" and miss.cooldown is None:  # its siblings would say the same
+            self._waiting = [other for other in self._waiting if other.provider is not route.provider]
         if self._ends_the_search(miss):
             self._waiting, self._resting = [], []
         elif self._tries_left <= 0 and (untried := self._next_route(())):
@@ -71,8 +73,7 @@ class Failover:
     def _next_route(self, running: Collection[Route]) -> Route | None:
         """Healthy routes first. Then, as a last resort, those whose rest was only our own caution."""
         exchange, now = self._exchange, self._exchange.state.now()
-        # A provider's models mostly draw on one quota, so they never race each other.
-        for route in [route for route in self._waiting if all(route.provider is not r.provider for r in running)]:
+        for route in [route for route in self._waiting if all(self._may_join(route, r) for r in running)]:
             self._waiting.remove(route)
             if route is not exchange.named and (
                 reason := why_unreachable(route, exchange.caller, exchange.world, exchange.identity.from_opencode)
@@ -88,6 +89,12 @@ class Failover:
             if cooldown is None or (cooldown.spent_until <= now and self._is_worth_a_try(route, cooldown.kind)):
                 return route
         return None
+
+    def _may_join(self, route: Route, running: Route) -> bool:
+        """A provider's models mostly share a quota. And speed is no reason to pay, go to the cloud or ignore a role."""
+        by_role = self._exchange.world.registry.role_routes.get(self._exchange.identity.role)
+        costs_more = (route.paid and not running.paid) or (running.retention == "local" and route.retention != "local")
+        return route.provider is not running.provider and not costs_more and running is not by_role
 
     def _cooldown(self, route: Route, now: float) -> Cooldown | None:
         exchange, health = self._exchange, self._exchange.state.health
@@ -123,6 +130,7 @@ class Failover:
         exchange, misses = self._exchange, self.misses
         outcomes = "; ".join(f"{miss.route.id}: {miss.reason}" for miss in misses)
         log.info(f"{exchange.identity.role} -> no route answered ({outcomes or 'none is allowed'})")
+        misses = dead_end.decisive(misses)
         if any(miss.kind == "overflow" for miss in misses):
             raise dead_end.overflow_error(misses, self._may_ask_to_compact())
         miss = dead_end.relayable(misses)

@@ -51,13 +51,16 @@ async def build(exchange: Exchange, route: Route, key: str | None, second_try: s
     try:
         fit = await fitting.prune(exchange, route, window, squeezed=second_try == "overflow")
         effort = _effort(exchange, route)
-        vetting.annotate(fit.edits)
-    except RequestError:
-        raise
     except Exception as defect:
         log_defect("pruning or effort failed, so the request goes as it came", defect)
         size = conversation.fixed_tokens + sum(part.tokens for part in conversation.parts)
         fit, effort = Fit({}, size, size), Effort(conversation.effort)
+    try:
+        vetting.annotate(fit.edits)
+    except RequestError:
+        raise
+    except Exception as defect:
+        log_defect("the guards failed, so the request goes without them", defect)
     if route is not exchange.named:
         fitting.check_abilities(exchange, route, fit)
     fitting.check_size(exchange, route, fit, window, account_of(key))

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from ..config.errors import RequestError
 from ..dialects.dialect import CHAT, MESSAGES
-from ..dialects.jsonio import as_text, dig, parsed
+from ..dialects.jsonio import as_text, dig, parsed, without
 from ..profiles.providers import ZEN
 from ..routing.failures import AttemptError
 from .client import Client
@@ -24,7 +24,10 @@ async def pass_through(state: State, client: Client, caller: Caller, bare: bool,
     base_url = provider.native_url if native else provider.base_url
     if model:
         route = world.registry.requested(provider, model, bare)
-        base_url = route.base_url if route.provider is provider and route.base_url != provider.base_url else base_url
+        if route.provider is not provider:
+            fix = f"use /{route.provider.id}/v1/{path} with the model's own id"
+            raise RequestError(f"`{model}` is a profile of another provider, and this path is only relayed; {fix}", 404)
+        base_url = route.base_url if route.base_url != provider.base_url else base_url
     elif bare and provider.id == ZEN and (body or caller.key not in (None, provider.anonymous_key)):
         raise RequestError(
             f"this request names no model of Zen's, so /v1 does not relay it; use /<provider>/v1/{path}", 404
@@ -32,6 +35,8 @@ async def pass_through(state: State, client: Client, caller: Caller, bare: bool,
     url = provider.models_url if path == "models" else f"{base_url}/{path}"
     key = key_for(provider, caller, world, paid=False)
     headers = headers_for(provider, caller, key, MESSAGES if provider.dialect == MESSAGES.name else CHAT, False)
+    if native and key and key != caller.key:
+        headers = without(headers, "authorization") | {"x-goog-api-key": key}
     try:
         target = f"{url}?{client.query}" if client.query else url
         reply = await state.upstream.send(client.method, target, headers.items(), body, provider.timeouts.connect)

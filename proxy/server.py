@@ -4,7 +4,10 @@ import errno
 import gc
 import json
 import socket
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
 
 import uvicorn
 
@@ -19,6 +22,7 @@ from .status import unresolved
 from .world import World
 
 IDLE_CONNECTION = 620  # seconds; longer than a client keeps one, so that it never reuses a closed one
+OPEN_FILES = 10_240  # the most that every macOS grants
 
 
 class _Server(uvicorn.Server):
@@ -29,6 +33,10 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for end_streams in self._on_shutdown:  # those that would never end by themselves
             end_streams()
+        for connection in cast(list[Any], list(self.server_state.connections)):
+            # A listener that has stopped reading would never take the last of its events.
+            if connection.transport.get_write_buffer_size() and connection.scope["path"] == "/events":
+                connection.transport.abort()
         await super().shutdown(sockets)
 
 
@@ -37,6 +45,7 @@ def serve(world: World, while_leased: bool = False) -> None:
         server.should_exit = True
 
     settings = world.settings
+    _allow_many_connections()
     listener = _listen(settings)
     try:
         token = token_for_serving(settings)
@@ -66,6 +75,18 @@ def serve(world: World, while_leased: bool = False) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     server.run([listener])
+
+
+def _allow_many_connections() -> None:
+    """A stream takes two descriptors, and macOS starts a process with 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(settings: Settings) -> socket.socket:

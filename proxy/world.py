@@ -1,6 +1,5 @@
 """Everything that is read from files: one consistent snapshot, replaced whole when they change."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -9,7 +8,6 @@ from functools import cached_property
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..dialects.jsonio import Json
-from ..opencode import files as opencode_files
 from ..opencode.wiring import original_upstreams
 from ..profiles.cache import load_catalog
 from ..profiles.providers import Provider
@@ -18,6 +16,7 @@ from ..profiles.route import Route
 from ..routing import fleet
 from ..routing.chain import Chain, ChainBuilder
 from ..routing.fleet import Needs
+from .keyring import Keyring
 
 KEPT_CHAINS = 1024
 ANY_CODING_TASK = Needs()
@@ -32,21 +31,18 @@ class World:
     _chains: dict[object, Chain] = field(default_factory=dict[object, Chain])
 
     @cached_property
-    def _stored_keys(self) -> dict[str, str]:
-        return opencode_files.stored_keys() | opencode_files.configured_keys()
+    def keyring(self) -> Keyring:
+        return Keyring(self.registry)
 
     def own_key(self, provider: Provider) -> str | None:
-        """The key that tokenweir itself holds for a provider."""
-        keys = [*(os.environ.get(name, "") for name in provider.key_env), self._stored_keys.get(provider.id, "")]
-        return next((key for key in map(str.strip, keys) if key and key.isascii() and key.isprintable()), None)
+        return self.keyring.key_of(provider)
 
-    @cached_property
+    @property
     def usable_providers(self) -> list[Provider]:
-        return [p for p in self.registry.providers.values() if p.anonymous_key or self.own_key(p)]
+        return self.keyring.usable
 
     def forget_keys(self) -> None:
-        for name in ("_stored_keys", "usable_providers"):
-            vars(self).pop(name, None)
+        vars(self).pop("keyring", None)
 
     def rank_by(self, records: Mapping[str, Json]) -> None:
         self.records, self._chains = records, {}
@@ -71,8 +67,7 @@ class World:
             builder.named(named)
             return builder.finish()
         start = registry.default_route
-        # A start that is not a free cloud model has only the fallbacks that the user wrote, whatever the category.
-        open_ended = start is None or start.free or registry.is_shipped(start.id)
+        open_ended = all(builder.leads_to_fleet(route) for route in (by_role, start) if route)
         if start and not (open_ended and needs.category_named):
             builder.chosen(start)
         return builder.finish(open_ended)

@@ -68,6 +68,13 @@ class ChainBuilder:
         """A hop that the user's config names."""
         self._visit(route, self._skip_of_chosen(route))
 
+    def leads_to_fleet(self, start: Route) -> bool:
+        """Whether `auto` may go on from `start` to models that the user did not name."""
+        if self._registry.is_shipped(start.id) and why_not_automatic(start, self._registry.settings):
+            return True
+        loaded = self._registry.loaded.get(start.id)
+        return start.free and not start.may_be_local and not (loaded and loaded.own_fallback)
+
     def finish(self, open_ended: bool = False) -> Chain:
         if self._open_ended or open_ended:
             for route in self._automatic():
@@ -113,7 +120,7 @@ class ChainBuilder:
     def _follow(self, route: Route) -> list[Route]:
         loaded = self._registry.loaded.get(route.id)
         own = bool(loaded and loaded.own_fallback)
-        if not own and not route.free:
+        if not own and (not route.free or route.may_be_local):
             return []
         self._open_ended |= not own
         admitted: list[Route] = []

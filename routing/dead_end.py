@@ -52,6 +52,15 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}h {minutes % 60}m" if seconds < 48 * HOUR else f"{minutes // 1440}d {minutes // 60 % 24}h"
 
 
+def decisive(misses: list[Miss]) -> list[Miss]:
+    """While the first route may answer in a moment, a fallback's refusal is no reason to compact or give up."""
+    first = misses[0].failure if misses else None
+    if not (first and first.traits.passing and (first.wait or 0) <= WORTH_WAITING):
+        return misses
+    refusals = ("overflow", "bad_request", "foreign_reasoning")
+    return [Miss(m.route, Failure("unfit", detail=CLASSES[m.kind].words)) if m.kind in refusals else m for m in misses]
+
+
 def relayable(misses: list[Miss]) -> Miss | None:
     """The failure to pass on as it came: the caller's own mistake, or the only route's error."""
     for miss in misses:

@@ -47,7 +47,7 @@ CLASSES = {
     "too_large_for_rate": FailureClass("over its per-minute token cap"),
     "foreign_reasoning": FailureClass("earlier reasoning refused"),
     "bad_request": FailureClass("request refused"),
-    "charged": FailureClass("no longer free", "model", DAY, 30 * DAY),
+    "charged": FailureClass("no longer free", "model", 7 * DAY, 30 * DAY),
     "untried": FailureClass("not tried, past auto.fallback_depth", passing=True),
     "degenerate": FailureClass("the reply kept repeating itself"),
     "unfit": FailureClass("cannot take this request"),
@@ -63,6 +63,7 @@ class Failure:
     scope: Scope | None = None
     body: bytes = field(default=b"", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    by_address: bool = False  # the limit is on this machine, whichever key it uses
 
     @property
     def traits(self) -> FailureClass:
@@ -103,7 +104,7 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, rules: list[J
     wait = None if rule.get("ignore_wait") else _stated_wait(headers, error, text, now)
     if wait is None and rule["class"] == "quota":
         wait = DAY - now % DAY
-    return Failure(rule["class"], status, code, wait, rule.get("scope"), body, headers)  # pyright: ignore[reportArgumentType]
+    return Failure(rule["class"], status, code, wait, rule.get("scope"), body, headers, "by_address" in rule)  # pyright: ignore[reportArgumentType]
 
 
 def _matches(rule: Json, status: int, texts: tuple[str, str]) -> bool:

@@ -1,5 +1,6 @@
 """The free models that tokenweir may choose by itself."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -11,6 +12,8 @@ from ..profiles.registry import Registry
 from ..profiles.route import Route
 from .chain import meets_floor, why_not_automatic
 from .ranking import Ranked, rank
+
+MOST_PER_PROVIDER = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,4 +65,12 @@ def _is_able(route: Route, needs: Needs) -> bool:
 
 
 def _by_mode(ranked: list[Ranked], mode: str, top: int) -> list[Ranked]:
-    return {"balanced": ranked[:top], "sota_only": [entry for entry in ranked if entry.leading]}.get(mode, ranked)
+    if mode != "balanced":
+        return [entry for entry in ranked if entry.leading or mode == "ultra_free"]
+    # One provider's models tend to run out together, so it must not fill the list while others have some to offer.
+    places = Counter[Provider]()
+    first, overflow = list[Ranked](), list[Ranked]()
+    for entry in ranked:
+        places[entry.route.provider] += 1
+        (first if places[entry.route.provider] <= MOST_PER_PROVIDER else overflow).append(entry)
+    return [*first, *overflow][:top]

@@ -61,6 +61,8 @@ class Health:
         if traits.scope is None:
             return None
         subject = route.key if (failure.scope or traits.scope) == "model" else _pool(route) + account
+        if subject == route.key and failure.kind in ("quota", "rate_limit") and not failure.by_address:
+            subject = f"{route.key}#{account}"
         earlier, strikes = self.cooldowns.get(subject), 1
         if earlier and earlier.kind == failure.kind:
             # Requests that were already under way saw the same outage, and so did a last resort.
@@ -94,10 +96,12 @@ class Health:
     def _of(self, route: Route, account: str) -> list[Cooldown]:
         if not self.cooldowns:
             return []
-        return [c for subject in (route.key, _pool(route) + account) if (c := self.cooldowns.get(subject))]
+        subjects = (route.key, f"{route.key}#{account}", _pool(route) + account)
+        return [cooldown for subject in subjects if (cooldown := self.cooldowns.get(subject))]
 
     def _for_anyone(self, route: Route) -> list[Cooldown]:
-        return [c for subject, c in self.cooldowns.items() if subject == route.key or subject.startswith(_pool(route))]
+        prefixes = (f"{route.key}#", _pool(route))
+        return [c for subject, c in self.cooldowns.items() if subject == route.key or subject.startswith(prefixes)]
 
     def _set(self, subject: str, cooldown: Cooldown | None) -> None:
         if cooldown:

@@ -118,7 +118,6 @@ def test_a_stuck_listener_holds_up_no_request_and_no_other_listener(flooded):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(strict=True, reason="the server waits for the listener's unsent bytes to drain")
 def test_a_stuck_listener_does_not_hold_up_a_shutdown(flooded):
     flooded.process.terminate()
     flooded.process.wait(20)

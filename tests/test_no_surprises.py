@@ -1,0 +1,106 @@
+"""Ways in which a prompt or key could go somewhere unexpected, or one request could spoil another's."""
+
+from tests.support.fleets import GLM, answered_by, chain_of, models_asked, route_in
+from tests.support.provider import Fail, Say, quota
+from tests.support.requests import User, long_session, request
+from tests.support.scratch import write_files
+from tests.test_fleet import ONLINE, OPEN, catalogue, entry, in_chain, online, ranked
+
+HELLO = [User("hello")]
+
+
+def ask(proxy, model, steps=HELLO, **options):
+    return proxy.post(request("chat", steps, model=model), **options)
+
+
+def test_nothing_meant_for_a_local_model_reaches_the_cloud(start_proxy, provider, make_provider):
+    nas = make_provider()
+    nas.script = lambda received: Fail(503)
+    config = {
+        "providers": {"nas": {"base_url": nas.url}, "lmstudio": {"base_url": nas.url}},
+        "profiles": {
+            "coder": {"provider": "nas", "model": "m", "retention": "local"},
+            "gratis": {"provider": "nas", "model": "g", "cost": {"input": 0, "output": 0}},
+        },
+        "roles": {"reviewer": "coder"},
+    }
+    proxy = start_proxy(config, args=["--upstream", nas.url])
+    assert proxy.client.post("/opencode/v1/messages/count_tokens", json={"model": "coder"}).status_code == 404
+    assert ask(proxy, "gratis").status_code == 503
+    assert ask(proxy, "auto", provider="opencode", headers={"x-tokenweir-role": "reviewer"}).status_code == 503
+    assert "default_profile" in ask(proxy, "auto").text
+    assert "default_profile" in ask(proxy, "auto", provider="lmstudio").text
+    assert provider.requests == []
+
+
+def test_discovery_sends_a_key_only_to_the_provider_it_is_for(start_proxy, provider):
+    proxy = start_proxy(online(provider), env={"OPENAI_API_KEY": "real", "GROQ_API_KEY": "off", "FLEET_KEY": "shared"})
+    gateway = {"options": {"baseURL": f"{provider.origin}/gateway", "apiKey": "for-the-gateway"}}
+    opencode = {
+        "provider": {"openai": gateway, "groq": {"options": {"baseURL": provider.url}}},
+        "disabled_providers": ["groq"],
+    }
+    write_files(proxy.home / ".config/opencode", {"opencode.json": opencode})
+    provider.pages["/api.json"] = catalogue(provider.url, one={"m": entry()}, other={"m": entry()})
+    proxy.env |= ONLINE
+    for _ in range(2):  # the second time, with the new catalogue
+        ranked(proxy, "--refresh")
+    keys = {(received.path, received.headers.get("authorization")) for received in provider.requests}
+    assert keys == {("/api.json", None), ("/v1/models", None), ("/gateway/models", "Bearer for-the-gateway")}
+
+
+def test_a_price_in_the_catalogue_outweighs_a_zero_in_a_list(start_proxy, provider):
+    proxy = start_proxy(online(provider))
+    proxy.env |= ONLINE
+    provider.pages["/api.json"] = catalogue(provider.url, opencode={GLM: entry(5)})
+    provider.pages["/v1/models"] = {"data": [{"id": GLM, "pricing": {"prompt": "0", "completion": "0"}}]}
+    assert ranked(proxy, "--refresh") == {}
+
+
+def test_a_fallbacks_refusal_does_not_make_a_passing_fault_final(start_proxy, make_provider):
+    a, b = make_provider(), make_provider()
+    proxy = start_proxy(chain_of(a, b))
+    a.script = lambda received: Fail(503, {"error": {"message": "busy"}})
+    for refusal in ("maximum context length is 9", "unknown field"):
+        b.queue(Fail(400, {"error": {"message": refusal}}))
+        assert ask(proxy, "a", long_session(2)).status_code == 503
+
+
+def test_a_race_neither_pays_nor_leaves_a_local_route_for_speed(start_proxy, make_provider):
+    a, b, c = make_provider(), make_provider(), make_provider()
+    each = [{"retention": "local"}, {"fallback": ["c"]}, {"cost": {"input": 1, "output": 1}}]
+    proxy = start_proxy(chain_of(a, b, c, each=each, failover={"race": 3}))
+    a.script = b.script = lambda received: Say("ok", delay=0.2)
+    assert [answered_by(ask(proxy, model)) for model in "ab"] == ["a", "b"]
+    assert [len(each.requests) for each in (a, b, c)] == [1, 1, 0]
+
+
+def test_one_requests_error_or_one_keys_limit_rests_nothing_for_others(start_proxy, provider, make_provider):
+    a = make_provider()
+    proxy = start_proxy(chain_of(a, each=[{"fallback": [GLM]}]))
+    for error in (
+        Fail(400, {"error": {"message": "[{'type': 'missing', 'input': 'insufficient balance'}]"}}),
+        Fail(404, {"error": {"message": "No endpoints found that support image input"}}),
+        Fail(403, {"error": {"message": "Your input was flagged by moderation"}}),
+    ):
+        a.queue(error)
+        assert ask(proxy, "a").status_code == error.status
+    a.queue(Fail(429, {"error": {"message": "Limit reached: requests per day"}}))
+    provider.queue(Fail(400, {"error": {"type": "MissingSessionID"}}))
+    ask(proxy, "a", headers={"authorization": "Bearer one"})
+    assert models_asked(provider) == [GLM]
+    assert route_in(proxy.status(), GLM)["healthy"]
+    assert answered_by(ask(proxy, "a", headers={"authorization": "Bearer two"})) == "a"
+
+
+def test_one_provider_does_not_fill_the_top_of_auto(start_proxy, make_provider):
+    config = OPEN | {"providers": {"openrouter": {"base_url": make_provider().url}}}
+    chain = in_chain(start_proxy(config, env={"OPENROUTER_API_KEY": "k"}))
+    assert sum(name.startswith("openrouter/") for name in chain) == len(chain) / 2 == 5
+
+
+def test_auto_keeps_to_the_users_own_chain_and_says_what_it_skips(start_proxy, provider):
+    proxy = start_proxy({"default_profile": GLM, "profiles": {GLM: {"fallback": []}}, "roles": {"title": "big-pickle"}})
+    provider.queue(quota())
+    assert ask(proxy, "auto").status_code == 400
+    assert "roles.title `big-pickle` is skipped" in proxy.status()["warnings"][0]
