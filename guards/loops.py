@@ -1,6 +1,7 @@
 """Notices a model that goes round in circles, or past its step cap. Read from the history, so its notes never move."""
 
 import re
+import zlib
 from collections import deque
 from collections.abc import Hashable
 
@@ -9,6 +10,7 @@ from ..dialects.fold import Fold
 from ..dialects.jsonio import dumps, without
 from ..dialects.parts import Kind, Part
 from ..opencode import prompts, tools
+from ..store.records import Session
 
 LONGEST_CYCLE = 4
 WRAP_UP_STEPS = 4  # what a model gets past the step cap, to write its answer
@@ -45,7 +47,7 @@ class Progress(Fold):
         self.user_words = words
         self.news: str | None = None  # what the newest step set off
         self.halt: str | None = None  # why calls are vetoed for the rest of the turn
-        self._steps = self._steps_since_halt = 0
+        self.steps = self._steps_since_halt = 0
         self._recent: deque[Hashable] = deque(maxlen=LONGEST_CYCLE)
         self._matches = [0] * LONGEST_CYCLE  # by cycle length: steps in a row that equal the one a cycle earlier
         self._warned = False
@@ -73,10 +75,18 @@ class Progress(Fold):
             f"Send a new message to go on, or change guards.{setting}."
         )
 
+    def count_compacted_steps(self, session: Session) -> None:
+        """A compaction removes steps from the history, and would otherwise let a runaway outlast any cap."""
+        turn = zlib.crc32(self.user_words.encode(errors="replace")) if self.user_words else session.turn
+        is_new_turn = turn != session.turn or (self.user_words and not self.steps)
+        lost = max(0, session.turn_steps - self.steps)
+        session.steps_compacted = 0 if is_new_turn else session.steps_compacted + lost
+        session.turn, session.turn_steps = turn, self.steps
+
     def add(self, position: int, part: Part) -> None:
         if part.by_model and not self._in_step:
             self._outcomes, self._calls, self.news = [], 0, None
-            self._steps += 1
+            self.steps += 1
         self._in_step = part.by_model
         if part.kind is Kind.CALL:
             self._calls += 1
@@ -103,11 +113,11 @@ class Progress(Fold):
             self._steps_since_halt += 1
             return
         times = self._repeats(self._outcomes) if self._limits.enabled else 0
-        looped, capped = times >= self._limits.veto, self._step_cap and self._steps >= self._step_cap
+        looped, capped = times >= self._limits.veto, self._step_cap and self.steps >= self._step_cap
         if looped or capped:
             self.halt = _LOOPED if looped else _CAPPED
             self.notes[position] = f"[tokenweir] Stop: {self.halt}. {FINAL_ANSWER}"
-            self.news = f"asked for a final answer after {f'{times} repeats' if looped else f'{self._steps} steps'}"
+            self.news = f"asked for a final answer after {f'{times} repeats' if looped else f'{self.steps} steps'}"
         elif times >= self._limits.warn and not self._warned:
             self.notes[position], self.news = _WARNING.format(times=times), f"warned of a loop after {times} repeats"
         self._warned = times >= self._limits.warn

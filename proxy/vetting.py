@@ -27,6 +27,7 @@ class Vetting:
         # A compaction request repeats the session's last, notes and tools included, to share its cache.
         self._role = exchange.session.role if exchange.identity.is_side_call else exchange.identity.role
         self.actions: list[str] = []
+        self._vetoes = 0
         self._edits: Edits = {}
         self._progress: Progress | None = None
         # Zen's free tier judges a client by its tools too.
@@ -39,6 +40,11 @@ class Vetting:
             return
         loops, cap = self._guards.loops, self._guards.step_caps.get(self._role, self._guards.step_cap)
         progress = exchange.history.fold((loops, cap), lambda: Progress(loops, cap))
+        if exchange.identity.from_opencode and not exchange.identity.is_side_call:
+            progress.count_compacted_steps(exchange.session)
+        if cap and exchange.session.steps_compacted:
+            left = max(1, cap - exchange.session.steps_compacted)
+            progress = exchange.history.fold((loops, left), lambda: Progress(loops, left))
         notes, governor = progress.notes, exchange.world.settings.governor
         if governor.enabled and governor.reminder and not exchange.identity.parent:
             notes = notes | dict.fromkeys(exchange.history.fold(Task, Task).reminders, REMINDER)
@@ -89,7 +95,7 @@ class Vetting:
         if veto is None:
             return None
         # Version 1 stops at three identical calls in one reply, even refused ones.
-        earlier = sum(text.startswith("vetoed") for text in self.actions)
+        earlier, self._vetoes = self._vetoes, self._vetoes + 1
         self.actions.append(f"vetoed {veto.rule}")
         return tools.refusal(call, f"not run: {veto.reason}{f' ({earlier + 1})' if earlier else ''}")
 

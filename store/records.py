@@ -29,6 +29,9 @@ class Session:
     corrections: dict[str, dict[str, float]] = field(default_factory=dict[str, dict[str, float]])  # by route
     role: str = ""  # of its last main request
     told_to_compact: bool = False
+    turn: int = 0  # a checksum of the user's latest words
+    turn_steps: int = 0  # in the history last seen
+    steps_compacted: int = 0  # of this turn, and no longer in the history
 
 
 @dataclass(slots=True)

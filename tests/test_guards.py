@@ -149,6 +149,19 @@ def test_a_model_that_ignores_the_step_cap_is_stopped(lab):
     )
 
 
+def test_a_compaction_does_not_start_the_count_of_steps_again(start_proxy, provider):
+    proxy = start_proxy({"guards": {"step_cap": 5}}, args=["--upstream", provider.url])
+    checkpoint = User("<conversation-checkpoint>so far</conversation-checkpoint>")
+    for steps, notes in (
+        (working(3), []),
+        ([checkpoint], []),
+        ([checkpoint, *working(2)[1:]], [2]),
+        ([checkpoint, *working(2)[1:], Step("Half done."), ASK], []),
+    ):
+        proxy.post(request("chat", steps))
+        assert noted(provider.requests[-1], HALT) == notes
+
+
 def test_the_default_step_cap_is_1000(lab):
     assert noted(lab.send(working(1000), "a"), HALT) == [1000]
 
