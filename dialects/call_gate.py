@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import takewhile
 
+from ..config import limits
 from .events import Call, CallPiece, Done, Event, Finish
 from .jsonio import Json, loads, parsed
+
+
+class CallTooLongError(Exception):
+    pass
 
 
 @dataclass(slots=True)
@@ -28,6 +32,7 @@ class Judge:
 class _Draft:
     call_id: str = ""
     name: str = ""
+    may_be_whole: bool = False  # it ends as an object does, and has not been parsed since
     texts: list[str] = field(default_factory=list[str])
     pieces: list[tuple[Frame, CallPiece]] = field(default_factory=list[tuple[Frame, CallPiece]])
 
@@ -43,6 +48,7 @@ class CallGate:
         self._drafts: dict[int, _Draft] = {}
         self._settled: dict[int, Call | None] = {}  # each finished call's replacement
         self._held: list[Frame] = []
+        self._awaiting: set[int] = set()  # the drafts that need a verdict
 
     def push(self, frame: Frame) -> list[Frame]:
         events: list[Event] = []
@@ -57,7 +63,9 @@ class CallGate:
                 events.append(event)
         frame.events = events
         self._held.append(frame)
-        if self._drafts and any(self._awaits_verdict(draft) for draft in self._drafts.values()):
+        if self._awaiting:
+            if len(self._held) > limits.HELD_EVENTS:
+                raise CallTooLongError
             return []
         released, self._held = self._held, []
         return released
@@ -77,17 +85,28 @@ class CallGate:
         if piece.restates and piece.text:
             draft.texts.clear()
         draft.texts.append(piece.text)
+        if trimmed := piece.text.rstrip():
+            draft.may_be_whole = trimmed.endswith("}")
         if self._awaits_verdict(draft):
+            self._awaiting.add(piece.key)
             draft.pieces.append((frame, piece))
+        else:
+            self._awaiting.discard(piece.key)
         return [*finished, self._settle(piece.key)] if piece.last else finished
 
     def _settle_whole(self) -> list[Call]:
         """Stops at the first call that may go on, so that calls keep their order."""
-        whole = takewhile(lambda key: parsed("".join(self._drafts[key].texts)) is not None, list(self._drafts))
+        whole: list[int] = []
+        for key, draft in self._drafts.items():
+            draft.may_be_whole = draft.may_be_whole and parsed("".join(draft.texts)) is not None
+            if not draft.may_be_whole:
+                break
+            whole.append(key)
         return [self._settle(key) for key in whole]
 
     def _settle(self, key: int) -> Call:
         draft = self._drafts.pop(key)
+        self._awaiting.discard(key)
         call = Call(draft.call_id, draft.name, "".join(draft.texts))
         replacement = self._judge.replacement(call) if self._judge and self._awaits_verdict(draft) else None
         self._settled[key] = replacement

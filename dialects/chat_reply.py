@@ -79,6 +79,7 @@ def _read_chunks(content: object) -> list[Event]:
 
 class ChatWriter(ReplyWriter):
     error = staticmethod(openai_error)
+    _calls_written = 0
 
     @staticmethod
     def stream_error(message: str) -> Json:
@@ -90,7 +91,7 @@ class ChatWriter(ReplyWriter):
     def block_delta(self, block: Block, text: str) -> bytes:
         if block.kind != "call":
             return self._chunk({"content" if block.kind == "text" else "reasoning_content": text})
-        index = len(self._of_kind("call")) - 1
+        index, self._calls_written = self._calls_written, self._calls_written + 1
         return self._chunk({"tool_calls": [{"index": index, **write_call(block.call_id, block.name, text)}]})
 
     def end(self) -> bytes:

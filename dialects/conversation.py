@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config.errors import RequestError
 from .dialect import Dialect
-from .jsonio import Json, as_count, as_list, as_text, dig, dumps, loads, objects
+from .jsonio import Json, as_count, as_list, as_text, dig, dumps, loads, objects, without
 from .parts import Kind, Part
 from .request_format import expect
 from .tokens import text_tokens
@@ -36,6 +36,7 @@ class Conversation:
         try:
             self._read(previous if previous and previous.dialect is dialect else None)
             tools_size = text_tokens(dumps(self.fields.get("tools")).decode())
+            dumps(without(self.fields, "tools", dialect.request.history_field))  # refuses what nests too deep
         except ValueError as error:
             raise RequestError(f"the body is not usable JSON: {error}", code="invalid_json") from None
         request = dialect.request

@@ -17,6 +17,8 @@ def loads(text: bytes | str) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise _too_deep() from None
         # JavaScript writes half an emoji as a lone surrogate, which orjson refuses.
         if "surrogate" not in error.msg:
             raise
@@ -33,6 +35,11 @@ def dumps(value: object) -> bytes:
         if "Recursion" in str(error):
             raise _too_deep() from None
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def dumps_to_keep(value: object) -> bytes:
+    """orjson leaves 4 kB or more allocated behind even the shortest result."""
+    return memoryview(dumps(value)).tobytes()
 
 
 def _too_deep() -> ValueError:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from ..config.quirks import Quirks
 from .conversation import Conversation
 from .dialect import Dialect
-from .jsonio import Json, dumps
+from .jsonio import Json, dumps, dumps_to_keep
 from .parts import Edits, Kind, Part, UntranslatableError
 from .request_format import Change
 
@@ -32,7 +32,7 @@ def render(conversation: Conversation, fields: Json, edits: Edits, quirks: Quirk
         if item.rendered is None or item.rendered[0] != purpose:
             raw = request.edit_item(item.raw, own) if own else item.raw
             raw = raw and request.adapt_item(raw, quirks, hop, after_drop)
-            item.rendered = (purpose, dumps(raw) if raw else None, raw != item.raw)
+            item.rendered = (purpose, dumps_to_keep(raw) if raw else None, raw != item.raw)
         _, piece, differs = item.rendered
         changed = changed or differs
         if piece:

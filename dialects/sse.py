@@ -6,7 +6,7 @@ from ..config import limits
 from .jsonio import Json, dumps
 
 KEEP_ALIVE = b": keep-alive\n\n"
-_BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
+_BLANK_LINE = re.compile(rb"\n(?:\r?\n|\r(?=[^\n]))|\r\r")
 _LONGEST_SEPARATOR = 3
 _BOM = b"\xef\xbb\xbf"
 

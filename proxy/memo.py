@@ -9,6 +9,7 @@ from ..dialects.fold import Fold
 MOST_SESSIONS = 64
 MOST_BYTES = 32 * 1024 * 1024  # of request bodies; the newest is kept whatever its size
 MOST_FOLDS = 12
+PART_BYTES = 400  # what a part weighs beyond its text, so that many tiny messages count in full
 
 AnyFold = TypeVar("AnyFold", bound=Fold)
 
@@ -19,6 +20,10 @@ class History:
     def __init__(self, conversation: Conversation, previous: "History | None") -> None:
         self.conversation = conversation
         self._folds: dict[Hashable, Any] = previous._folds if previous else {}
+
+    @property
+    def weight(self) -> int:
+        return len(self.conversation.body) + PART_BYTES * len(self.conversation.parts)
 
     def is_known_to(self, key: Hashable) -> bool:
         return key in self._folds and self._folds[key].leads_to(self.conversation.parts)
@@ -42,12 +47,12 @@ class Memo:
     def take(self, session: str) -> History | None:
         """The taker owns it, so two requests of one session never share a fold."""
         history = self._histories.pop(session, None)
-        self._bytes -= len(history.conversation.body) if history else 0
+        self._bytes -= history.weight if history else 0
         return history
 
     def keep(self, session: str, history: History) -> None:
         self.take(session)
-        self._bytes += len(history.conversation.body)
+        self._bytes += history.weight
         while self._histories and (len(self._histories) >= MOST_SESSIONS or self._bytes > MOST_BYTES):
             self.take(next(iter(self._histories)))
         self._histories[session] = history

@@ -7,6 +7,7 @@ the prefix stays byte-stable between cuts, and a restart reaches the same bytes.
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from ..dialects.fold import Fold
 from ..dialects.parts import Edits, Kind, Part
@@ -23,6 +24,7 @@ STUB_TOKENS = 13
 REASONING_STUB_TOKENS = 9
 PREAMBLE_TOKENS = 6000  # the least that OpenCode's system prompt and tools add to a request
 LOOKBACK_PARTS = 20  # how far back a cache with breakpoints looks for an earlier request
+WEIGHED = 500  # the newest candidates, which each step looks at; with no bound a history would cost its square
 REFILL = 0.75  # an over-budget cut goes down to this share of the budget, so that the next is far off
 
 
@@ -175,7 +177,7 @@ class Planner(Fold):
 
     def _update_holds(self) -> None:
         came_up = self._interest.came_up
-        for candidate in self._candidates if came_up else ():
+        for candidate in self._candidates[-WEIGHED:] if came_up else ():
             if not came_up.isdisjoint(candidate.files):
                 candidate.held_until = self._interest.held_until(candidate.part, candidate.files, candidate.step)
         came_up.clear()
@@ -192,7 +194,7 @@ class Planner(Fold):
         preamble = PREAMBLE_TOKENS * (1 + policy.read_price * self._step)
         affordable = self._billed_unpruned - self._billed + policy.risk * (self._billed_unpruned + preamble)
         self._update_holds()
-        idle = [c for c in reversed(self._candidates) if c.held_until <= self._step and self._may_go(c)]
+        idle = [c for c in reversed(self._candidates[-WEIGHED:]) if c.held_until <= self._step and self._may_go(c)]
         if policy.kept_results or policy.kept_reasonings:
             idle = [candidate for candidate in idle if not self._is_recent(candidate)]
         best_gain, best_count, wasted, saved = 0.0, 0, 0.0, 0
@@ -218,7 +220,7 @@ class Planner(Fold):
             return
         excess, chosen = self.tokens - REFILL * room, list[Candidate]()
         self._update_holds()
-        available = filter(self._may_go, self._candidates)
+        available = filter(self._may_go, takewhile(lambda c: c.step < self._step, self._candidates))
         for candidate in sorted(available, key=lambda c: (self._is_recent(c), self._is_wanted(c))):
             if excess <= 0 and (self._is_wanted(candidate) or not chosen):
                 break
