@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from urllib.parse import quote
 
-from ..config import limits
 from ..dialects import sse
+from ..dialects.call_gate import CallTooLongError
 from ..dialects.dialect import Dialect
 from ..dialects.jsonio import Json, as_object, dumps, parsed
 from ..dialects.watcher import Watcher
@@ -16,7 +16,7 @@ from ..profiles.route import Route
 from ..profiles.shipped import data
 from ..routing.failures import AttemptError, Failure, classify
 from .client import Client
-from .upstream import UpstreamReply, read_all
+from .upstream import UpstreamReply, check_reply_size, read_all
 
 PROFILE_HEADER = "x-tokenweir-profile"
 KEEP_ALIVE_EVERY = 1.0
@@ -40,6 +40,7 @@ class Reply:
         self._dialect, self._stream = client_dialect, stream
         self._chunks: AsyncIterator[bytes] | None = upstream.chunks()
         self._held = b""
+        self._withheld = 0  # bytes read since the client last got any
 
     async def await_output(self, translated: bool, stall: float | None) -> None:
         """Return at the first output, or with the whole reply if the client does not stream. Raises `AttemptError`."""
@@ -67,11 +68,9 @@ class Reply:
             self._held = dumps(watcher.writer.whole())
 
     async def _hold_events(self, chunk: bytes, stall: float | None) -> None:
-        watcher, pieces, size = self.watcher, [self._held, self._feed(chunk)], 0
+        watcher, pieces = self.watcher, [self._held, self._feed(chunk)]
         while self._chunks and not watcher.broken and not (self._stream and watcher.has_output):
-            pieces.append(self._feed(chunk := await self._next(stall)))
-            if (size := size + len(chunk)) > limits.BODY_BYTES:
-                raise AttemptError(Failure("overload", detail="reply too large"))
+            pieces.append(self._feed(await self._next(stall)))
         self._held = b"".join(pieces)
 
     def _check_complete(self, is_page: bool) -> None:
@@ -117,6 +116,7 @@ class Reply:
         stall, last_write = self._route.timeouts.stall, time.monotonic()
         while self._chunks and not self.watcher.broken:
             output = self._feed(await self._next(stall))
+            self._withheld = 0 if output else self._withheld
             # While a call is held for a verdict, the client must still see life.
             if output or time.monotonic() - last_write > KEEP_ALIVE_EVERY:
                 await client.write(output or sse.KEEP_ALIVE)
@@ -140,6 +140,8 @@ class Reply:
         async with asyncio.timeout(stall):
             chunk = await anext(self._chunks, b"")
         self._chunks = self._chunks if chunk else None
+        self._withheld += len(chunk)
+        check_reply_size(self._withheld)
         return chunk
 
     def _feed(self, chunk: bytes) -> bytes:
@@ -147,6 +149,8 @@ class Reply:
             return self.watcher.feed(chunk) if chunk else self.watcher.end()
         except sse.EventTooLargeError:
             raise AttemptError(Failure("overload", detail="event too large")) from None
+        except CallTooLongError:
+            raise AttemptError(Failure("overload", detail="tool call too long")) from None
 
     async def close(self) -> None:
         await self._upstream.close()

@@ -1,6 +1,7 @@
 """What a running proxy holds between requests."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Coroutine
 from functools import partial
@@ -17,8 +18,13 @@ from .world import World
 
 CLOCK_JUMP = 2.0
 DISK_PATIENCE = 0.25
-# Counts time asleep, and ignores changes to the clock. On Linux the monotonic clock stops during sleep.
-_steady = partial(time.clock_gettime, time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else None
+
+
+def _steady() -> float:
+    """Counts time asleep, and ignores changes to the clock. `time.monotonic` stops in sleep on Linux and macOS."""
+    if sys.platform == "win32":
+        return time.monotonic()
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class State:
@@ -33,12 +39,12 @@ class State:
         self.feed = Feed(self.upstream, self.in_background)
         self.started = time.time()
         self._sessions = self.store.read(read_sessions).result()
-        self._clock_offset = _steady and time.time() - _steady()
+        self._clock_offset = time.time() - _steady()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def now(self) -> float:
         now = time.time()
-        if _steady and self._clock_offset and abs(jump := now - _steady() - self._clock_offset) > CLOCK_JUMP:
+        if abs(jump := now - _steady() - self._clock_offset) > CLOCK_JUMP:
             self._clock_offset += jump
             self.health.shift(jump)
         return now

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from ..config.errors import ConfigError
+from ..config.files import read_yaml
 from ..config.loading import Sources
 from ..config.paths import config_dir
 from ..opencode import files as opencode_files
@@ -14,7 +16,7 @@ from . import discovery
 from .logs import log, log_defect
 from .state import State
 from .status import unresolved
-from .world import load_world
+from .world import World, load_world
 
 _NEED_A_RESTART = ("host", "port", "token")
 
@@ -57,6 +59,9 @@ class Reloader:
     def __init__(self, state: State) -> None:
         self._state = state
         self._loaded = self._seen = _fingerprint(state.world.sources)
+        self._had_settings = True
+        with suppress(ConfigError):
+            self._had_settings = _has_settings(state.world.sources)
 
     async def check(self) -> None:
         state, old = self._state, self._state.world
@@ -66,19 +71,39 @@ class Reloader:
             return
         self._loaded = self._seen
         try:
-            world = await asyncio.to_thread(load_world, old.sources)
+            world, has_settings = await asyncio.to_thread(self._load, old.sources)
         except ConfigError as error:
             state.config_problem = f"the changed config is not in use, and the last good one stays: {error}"
             log.error(state.config_problem)
             return
+        if _fingerprint(old.sources) != self._loaded:  # another save began meanwhile
+            return
+        self._had_settings = has_settings
         world.rank_by(old.records)
         state.world, state.config_problem = world, None
         fixed = [name for name in _NEED_A_RESTART if getattr(world.settings, name) != getattr(state.bound_with, name)]
         if fixed:
             state.config_problem = f"the change of {' and '.join(fixed)} applies at the next start"
         log.info("settings and catalogue reloaded")
-        for warning in filter(None, (state.config_problem, *unresolved(world))):
+        for warning in filter(None, (state.config_problem, _privacy_change(old, world), *unresolved(world))):
             log.warning(warning)
+
+    def _load(self, sources: Sources) -> tuple[World, bool]:
+        has_settings = _has_settings(sources)
+        if self._had_settings and not has_settings:  # the defaults may protect less
+            raise ConfigError(f"{sources.file} is missing or empty; to use the defaults, write {{}} in it or restart")
+        return load_world(sources), has_settings
+
+
+def _has_settings(sources: Sources) -> bool:
+    return sources.file.exists() and read_yaml(sources.file) is not None
+
+
+def _privacy_change(old: World, new: World) -> str | None:
+    before, after = old.settings.privacy, new.settings.privacy
+    if before == after:
+        return None
+    return f"privacy changed: the minimum was {before.minimum} and is now {after.minimum}; allowed: {after.allow}"
 
 
 def _fingerprint(sources: Sources) -> list[tuple[Path, float]]:

@@ -1,12 +1,17 @@
 """Calls to providers. The only module that knows the HTTP client."""
 
+import asyncio
 import urllib.request
 from collections.abc import AsyncIterator, Iterable
+from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from ssl import SSLContext
+from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 import httpx
+from aiohttp.connector import Connection
 from httpx_aiohttp import AiohttpTransport
 
 from ..config import limits
@@ -15,6 +20,10 @@ from ..routing.failures import AttemptError, Failure
 
 _FAULTS = (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, OSError)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HUNG_UP = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError)
+_SLICE = 64 * 1024
+KEPT_IDLE = 30  # seconds
+_reused = ContextVar("whether this task's last request went over a kept connection", default=False)
 _url = lru_cache(maxsize=256)(httpx.URL)
 
 
@@ -38,7 +47,12 @@ class UpstreamReply:
         assert isinstance(stream, AsyncIterator | httpx.AsyncByteStream)
         try:
             async for chunk in stream:
-                yield chunk
+                if len(chunk) <= _SLICE:
+                    yield chunk
+                    continue
+                for start in range(0, len(chunk), _SLICE):  # one read can decompress to 16 MB
+                    yield chunk[start : start + _SLICE]
+                    await asyncio.sleep(0)
         except _FAULTS as error:
             raise _network_error(error) from None
 
@@ -46,21 +60,45 @@ class UpstreamReply:
         await self._response.aclose()
 
 
+def check_reply_size(held_bytes: int) -> None:
+    if held_bytes > limits.BODY_BYTES:
+        raise AttemptError(Failure("overload", detail="reply too large"))
+
+
 async def read_all(chunks: AsyncIterator[bytes], first: bytes = b"") -> bytes:
     pieces, size = [first], len(first)
     async for chunk in chunks:
         pieces.append(chunk)
         size += len(chunk)
-        if size > limits.BODY_BYTES:
-            raise AttemptError(Failure("overload", detail="reply too large"))
+        check_reply_size(size)
     return b"".join(pieces)
+
+
+class _Connector(aiohttp.TCPConnector):
+    @cached_property
+    def _used(self) -> WeakSet[Any]:
+        return WeakSet()
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        _reused.set(False)
+        connection = await super().connect(*args, **kwargs)
+        _reused.set(connection.protocol in self._used)
+        self._used.add(connection.protocol)
+        return connection
+
+
+class _Transport(AiohttpTransport):
+    def get_client(self) -> aiohttp.ClientSession:
+        idle = self.limits.keepalive_expiry
+        connector = _Connector(limit=0, keepalive_timeout=idle, force_close=idle is None)
+        return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 class Upstream:
     """No cap on connections, no cookies, and no redirects, which could carry a key to another host."""
 
     def __init__(self) -> None:
-        self._transports: dict[tuple[str, str, int | None], AiohttpTransport] = {}
+        self._transports: dict[tuple[str, str, int | None, bool], _Transport] = {}
 
     @cached_property
     def _tls(self) -> SSLContext:
@@ -78,7 +116,7 @@ class Upstream:
             raw_headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
             extensions = {"timeout": {"connect": connect_timeout}}
             request = httpx.Request(method, target, headers=raw_headers, content=body, extensions=extensions)
-            return UpstreamReply(await self._transport(target).handle_async_request(request))
+            return UpstreamReply(await self._exchange(request))
         except _FAULTS as error:
             raise _network_error(error) from None
 
@@ -96,14 +134,23 @@ class Upstream:
         for transport in self._transports.values():
             await transport.aclose()
 
-    def _transport(self, url: httpx.URL) -> AiohttpTransport:
-        origin = (url.scheme, url.host, url.port)
+    async def _exchange(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return await self._transport(request.url, pooled=True).handle_async_request(request)
+        except httpx.TransportError as error:
+            if not (_reused.get() and isinstance(error.__cause__, _HUNG_UP)):
+                raise
+        # The provider closed a kept connection, which says nothing of its health. The others may be as stale.
+        return await self._transport(request.url, pooled=False).handle_async_request(request)
+
+    def _transport(self, url: httpx.URL, pooled: bool) -> _Transport:
+        origin = (url.scheme, url.host, url.port, pooled)
         if origin not in self._transports:
             proxy = _proxy_for(url)
             needs_tls = url.scheme == "https" or (proxy is not None and proxy.url.scheme == "https")
-            self._transports[origin] = AiohttpTransport(
+            self._transports[origin] = _Transport(
                 verify=self._tls if needs_tls else False,  # loading the certificates takes longer than many requests
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
+                limits=httpx.Limits(keepalive_expiry=KEPT_IDLE if pooled else None),
                 proxy=proxy,
             )
         return self._transports[origin]

@@ -23,7 +23,7 @@ def passing_faults(dialect):
         "plain-text": Raw([b"upstream connect error"], "text/plain"),
         "no-choices": Fail(200, {"choices": []}),
         "error-document": Fail(200, wire.error_body(dialect)),
-        "dropped": Drop(),
+        "dropped": Drop(b"not HTTP\r\n\r\n"),  # in silence, on a kept connection, it would be asked again
         "gateway": Fail(502, "<html>Bad gateway</html>"),
         "no-body": Fail(503),
         "listed-429": Fail(429, [{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Slow down"}}]),

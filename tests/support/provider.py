@@ -7,6 +7,7 @@ import selectors
 import socket
 import threading
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -43,7 +44,7 @@ class Fail:
 
 @dataclass
 class Raw:
-    chunks: list[bytes]
+    chunks: Iterable[bytes]  # each is sent before the next is asked for
     content_type: str = "text/event-stream"
     status: int = 200
     headers: dict = field(default_factory=dict)
@@ -53,8 +54,11 @@ class Hang:
     """Sends nothing, not even headers, until the peer hangs up."""
 
 
+@dataclass
 class Drop:
     """Closes the connection with no answer."""
+
+    last_words: bytes = b""
 
 
 def quota(retry_after=None):
@@ -185,10 +189,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self._start(
                     reply.status, {"content-type": reply.content_type, "transfer-encoding": "chunked"}, reply.headers
                 )
-                self._write([*filter(None, reply.chunks), b""])
+                self._write(itertools.chain(filter(None, reply.chunks), [b""]))
             case Hang():
                 self._pause(None)
             case Drop():
+                self.wfile.write(reply.last_words)
                 self.close_connection = True
             case _:
                 self._whole(200, reply)
