@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from ..config import limits
 from ..config.errors import RequestError
 from .dialect import Dialect
 from .jsonio import Json, as_count, as_list, as_text, dig, dumps, loads, objects, without
@@ -112,6 +113,8 @@ class Conversation:
             part.item = index
         self.items.append(Item(raw, any(part.by_model for part in parts)))
         self.parts += parts
+        if len(self.parts) > limits.PARTS:
+            raise RequestError(f"the history has more than {limits.PARTS:,} messages, blocks and calls")
 
     def _link_results(self, first_new: int) -> None:
         """Point each result at its call. Ids can repeat, even within a step, so order decides."""

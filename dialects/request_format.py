@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from ..config import limits
 from ..config.errors import RequestError
 from ..config.quirks import Quirks
 from .jsonio import Json, as_list, as_object, as_text, objects
@@ -139,6 +140,8 @@ _TYPE_NAMES: dict[type, str] = {list: "an array", dict: "an object", str: "a str
 def expect(value: object, wanted: type, name: str) -> Any:
     if not isinstance(value, wanted):
         raise RequestError(f"`{name}` must be {_TYPE_NAMES[wanted]}")
+    if wanted is list and len(as_list(value)) > limits.PARTS:
+        raise RequestError(f"`{name}` has more than {limits.PARTS:,} entries")
     return value
 
 

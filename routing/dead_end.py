@@ -124,7 +124,7 @@ def no_route_error(misses: list[Miss], chain: Chain, from_opencode: bool, now: f
 
 def _plain(miss: Miss, from_opencode: bool) -> str:
     """OpenCode retries any error whose text holds a status such as 429, or the words "rate limit"."""
-    if not from_opencode or miss.kind == "unfit":
+    if not from_opencode or (miss.failure and not miss.failure.status):
         return miss.reason
     return "throttled" if miss.kind == "rate_limit" else CLASSES[miss.kind].words
 

@@ -121,6 +121,13 @@ def test_too_many_values_are_refused_unparsed(lab):
         assert_refused(lab.post(body), 400, f"more than {limits.VALUES:,} values")
 
 
+def test_too_many_messages_or_blocks_are_refused(lab):
+    block = {"type": "text", "text": "x"}
+    for count, content in ((limits.PARTS + 1, "x"), (1, [block] * (limits.PARTS + 1)), (2, [block] * limits.PARTS)):
+        body = {"model": "m", "messages": [{"role": "user", "content": content}] * count}
+        assert_refused(lab.post(body), 400, f"more than {limits.PARTS:,}")
+
+
 BEFORE_OUTPUT = {  # the reply, what the client is told, and the cap in MB
     "one event": (lambda: Raw(endless(b"x" * MB, b"data: ")), "event too large", 60),
     "comments": (lambda: Raw(endless(b": %s\n\n" % (b"x" * 4000))), "reply too large", 100),

@@ -105,7 +105,7 @@ def test_cjk_text_counts_about_a_token_a_character(lab):
 @each_dialect
 def test_an_image_counts_as_a_picture_and_not_by_its_bytes(lab, dialect):
     def looking_at(images):
-        shots = [Use("read", {"filePath": "shot.png"}, "Image read successfully", images=(url,)) for url in images]
+        shots = [Use("read", {"filePath": f"{n}.png"}, "Image read", images=(url,)) for n, url in enumerate(images)]
         return lab.send([LONG[0], *(Step(calls=[shot]) for shot in shots)], "small", dialect).raw
 
     assert b"[Pruned " not in looking_at([IMAGE + "A" * 400_000] * 2)
