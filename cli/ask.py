@@ -20,7 +20,7 @@ def ask(
     model: Annotated[str | None, typer.Option(help="A profile or provider/model, instead of the fleet.")] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Stream one answer from the best free model that your privacy terms allow.
+    """Stream one answer from the best free model. Your privacy terms apply.
 
     Example: tokenweir ask "Why is the sky blue?" --category reasoning
     """
@@ -30,6 +30,8 @@ def ask(
     from ..proxy.world import load_world
 
     world = load_world(Sources(config, {"failover": race and {"race": race}}))
+    if prompt is None and sys.stdin.isatty():
+        print("Type the prompt, then Ctrl-D on a new line.", file=sys.stderr)
     text = sys.stdin.buffer.read().decode(errors="replace") if prompt in (None, "-") else prompt or ""
     if not text.strip():
         raise TokenweirError('the prompt is empty; give it as an argument, or pipe it in: tokenweir ask "..."')

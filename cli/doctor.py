@@ -22,7 +22,7 @@ CHECKS = (
 
 
 def doctor(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
-    """Check that OpenCode, in this folder, works through the proxy as your config says. Spends no quota.
+    """Check that OpenCode works through the proxy in this folder. Spends no quota.
 
     Example: tokenweir doctor --json
     """

@@ -34,11 +34,14 @@ app.command()(replay)
 
 
 @app.callback(invoke_without_command=True)
-def tokenweir(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def tokenweir(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
     """A local proxy between OpenCode and model providers.
 
     Example: tokenweir serve
     """
+    context.call_on_close(sys.stdout.flush)  # here Typer takes a closed pipe quietly; at exit, Python complains
     if version:
         print(installed_version("tokenweir"))
         raise typer.Exit

@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,7 +23,7 @@ def models(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rank the free models that you can use, with the reason for each rank.
+    """Rank the free models that you can use, with reasons.
 
     Example: tokenweir models --category reasoning --top 5
     """
@@ -71,6 +72,8 @@ async def _refresh(world: "World") -> None:
     from ..proxy.discovery import refresh
     from ..proxy.upstream import Upstream
 
+    if world.settings.offline:
+        print("tokenweir: nothing was fetched, since `offline` (TOKENWEIR_OFFLINE) is set", file=sys.stderr)
     upstream = Upstream()
     await refresh(world, upstream, force=True)
     await upstream.close()

@@ -54,9 +54,9 @@ def _row(profile: Facts, minimum: str) -> tuple[str, ...]:
 
 @profiles.command()
 def show(name: ProfileId, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Show a profile's effort and budget for each role, and its chain of fallbacks.
+    """Show a profile's effort and budget by role, and its fallbacks.
 
-    Example: tokenweir profiles show coder
+    Example: tokenweir profiles show glm-5.3-flash-free
     """
     from ..proxy.explain import details
     from ..proxy.world import load_world
@@ -74,9 +74,9 @@ def use(
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:
-    """Make a profile the one where `auto` starts, by setting default_profile in your tokenweir.yml.
+    """Make a profile the one where `auto` starts. Sets default_profile in your tokenweir.yml.
 
-    Example: tokenweir profiles use coder
+    Example: tokenweir profiles use glm-5.3-flash-free
     """
     from ..proxy.explain import skip_when_chosen, why_excluded
     from ..proxy.world import load_world

@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 import typer
 
+from ..config.errors import TokenweirError
 from ..config.loading import Sources
 from .options import ConfigFile, Port
 
@@ -13,7 +14,7 @@ def reset(
     config: ConfigFile = None,
     port: Port = None,
 ) -> None:
-    """Clear a cooldown, so that the route is tried again at once.
+    """Clear a cooldown, so that the route is tried again.
 
     Example: tokenweir reset glm-5.3-flash-free
     """
@@ -32,4 +33,7 @@ def _reset_stored(sources: Sources, profile: str | None) -> int:
 
     routes = load_world(sources).registry.with_hosts(profile) if profile else None
     with closing(open_store()) as store:
-        return Health(store.read(read_cooldowns).result(), store.save_cooldown).reset(routes)
+        cleared = Health(store.read(read_cooldowns).result(), store.save_cooldown).reset(routes)
+    if store.problem:
+        raise TokenweirError(f"nothing was cleared, since {store.path} cannot be written")
+    return cleared

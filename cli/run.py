@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 def run(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- OPENCODE ARGS]", show_default=False)] = None,
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="ARGS", help="Passed to OpenCode; put -- before them.")
+    ] = None,
     config: ConfigFile = None,
     port: Port = None,
     opencode: Annotated[str, typer.Option(metavar="PROGRAM", help="The OpenCode to start.")] = "opencode",

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def status(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
-    """Show which routes are up, why the others are not, and when they return.
+    """Show which routes are up, and when the others return.
 
     Example: tokenweir status --json
     """
