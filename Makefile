@@ -1,7 +1,7 @@
 # Needs Python 3.11+ and make. With npm, the tests also drive the real OpenCode clients.
 PYTHON ?= python3
 VENV ?= .venv
-WORKERS ?= 2
+WORKERS ?= 3
 OPENCODE_CLIENTS ?= $(CURDIR)/.opencode-clients
 export OPENCODE_CLIENTS
 

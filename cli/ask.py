@@ -26,9 +26,12 @@ def ask(
     """
     import asyncio
 
+    from ..opencode.files import catalogue_file
+    from ..profiles.cache import adopt_if_newer
     from ..proxy.one_prompt import answer
     from ..proxy.world import load_world
 
+    adopt_if_newer(catalogue_file())
     world = load_world(Sources(config, {"failover": race and {"race": race}}))
     if prompt is None and sys.stdin.isatty():
         print("Type the prompt, then Ctrl-D on a new line.", file=sys.stderr)

@@ -23,6 +23,7 @@ from .reply import PROFILE_HEADER
 from .state import State
 from .world import World
 
+_NEEDS = Needs(from_opencode=False)
 _NO_PROVIDER = """no provider is usable for this. Zen's free tier admits only OpenCode, so `ask` needs another:
 - a free one: set OPENROUTER_API_KEY, run `tokenweir models`, and allow a model under privacy.allow in tokenweir.yml
 - or a local one: tokenweir ask --model ollama/MODEL, or `default_profile: ollama/MODEL` in tokenweir.yml"""
@@ -53,12 +54,24 @@ class _Listener:
         raise NotImplementedError  # the body is handed over directly
 
 
+def _why_none(world: World) -> str:
+    held = [skip.route for skip in world.chain(None, needs=_NEEDS).skips if skip.by_privacy and skip.route]
+    if not held:
+        return _NO_PROVIDER
+    return (
+        f"your providers' free models are all below privacy.minimum; `tokenweir models` lists them. To use the best "
+        f'({held[0].retention} terms), add to tokenweir.yml: privacy: {{allow: ["{held[0].id}"]}}'
+    )
+
+
 async def answer(world: World, name: str, prompt: str, show: Callable[[str], None]) -> str:
     """Pass each piece of the answer to `show`, and return the route that gave it."""
     route = None if name in AUTO_NAMES else world.registry.with_hosts(name)[0]
-    usable = [route] if route else world.chain(None, needs=Needs(from_opencode=False)).routes
+    usable = [route] if route else world.chain(None, needs=_NEEDS).routes
+    if route and route.needs_client:
+        raise TokenweirError(f"{route.id} admits only OpenCode; name another model, or leave --model out")
     if all(candidate.needs_client for candidate in usable):
-        raise TokenweirError(_NO_PROVIDER)
+        raise TokenweirError(_why_none(world))
     log.setLevel(logging.ERROR)
     headers = {"content-type": "application/json", "user-agent": "tokenweir", "x-tokenweir-role": "ask"}
     caller = Caller(headers | {"x-session-id": f"ask_{secrets.token_hex(6)}"}, usable[0].provider)

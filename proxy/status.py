@@ -63,7 +63,9 @@ def notes(world: World) -> list[str]:
     waiting = [r for r in routes if r.retention == "unknown" and not meets_floor(r, world.settings.privacy)]
     if not waiting:
         return []
-    names = ", ".join(route.key for route in waiting[:NAMED_IN_A_NOTE]) + (", ..." * (len(waiting) > NAMED_IN_A_NOTE))
+    names = ", ".join(route.key for route in waiting[:NAMED_IN_A_NOTE]) + (
+        " and more" * (len(waiting) > NAMED_IN_A_NOTE)
+    )
     entry = f'- {{provider: {waiting[0].provider.id}, models: ["{waiting[0].model}"], class: CLASS}}'
     return [
         f"{len(waiting)} free model(s) are not chosen automatically, since their terms are unknown: {names}. "

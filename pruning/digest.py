@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import filterfalse
 
-SHARE = 0.03  # of the result's size
+SHARE = 0.029  # of the result's size
 # Finding names is most of the work of planning. It reads this much of a text, mostly its start, and less of each once
 # a conversation is very long, so that reading one from its start after a restart stays quick.
 SAMPLE, LATE_SAMPLE, LATE_AFTER = 12_000, 2500, 400_000

@@ -13,6 +13,7 @@ CHARTED_ATTEMPTS = 2000
 NOT_THE_ROUTES_FAULT = (
     "cancelled",
     "stopped",
+    "quota",  # it says how much is allowed, not how well the route works
     "unfit",
     "bad_request",
     "overflow",

@@ -74,6 +74,7 @@ def test_a_slow_catalogue_delays_nothing_and_offline_fetches_nothing(start_proxy
     assert answered_by(proxy.post(request("chat", HELLO, model="auto"))) == GLM
 
 
+@pytest.mark.full
 def test_providers_own_lists_confirm_and_withdraw_but_a_broken_one_changes_nothing(start_proxy, provider):
     config = online(provider, providers={"openrouter": {"base_url": f"{provider.origin}/router"}})
     proxy = start_proxy(config, env={"OPENROUTER_API_KEY": "router-key"})
@@ -232,5 +233,9 @@ def test_ask_streams_one_answer_and_never_uses_zens_free_tier(start_proxy, provi
     assert outcome.stderr == f"Answered by openrouter/{router.requests[1].model}.\n"
     assert router.requests[1].headers["authorization"] == "Bearer router-key"
     assert provider.requests == []
+    assert "admits only OpenCode" in proxy.cli("ask", "--model", GLM, "why?").stderr
+    proxy.env["TOKENWEIR_PRIVACY__MINIMUM"] = "retained"
+    assert 'privacy: {allow: ["openrouter/' in proxy.cli("ask", "why?").stderr
+    del proxy.env["TOKENWEIR_PRIVACY__MINIMUM"]
     router.queue(Say("half", then="cut"))
     assert proxy.cli("ask", "again").returncode == 1

@@ -44,6 +44,7 @@ def first_is_spent(received):
     return quota(3600) if received.model == "first-model" and not received.is_title else Say("All done.")
 
 
+@pytest.mark.full
 @each_version
 def test_a_custom_agent_works_through_run_with_a_token_a_failover_and_the_effort_tool(version, opencode, provider):
     launcher = Launcher.of(opencode(version), provider.url)

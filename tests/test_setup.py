@@ -267,14 +267,9 @@ def test_the_proxy_still_reaches_the_address_that_setup_replaced(start_proxy, ma
     assert [received.model for received in nas.requests if received.dialect] == ["coder"]
 
 
-@pytest.mark.parametrize(
-    ("version", "agent"),
-    [
-        pytest.param(version, agent, marks=() if (version, agent) == (2, "reviewer") else pytest.mark.full)
-        for version in VERSIONS
-        for agent in ("reviewer", "locate", "verify")
-    ],
-)
+@pytest.mark.full
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("agent", ["reviewer", "locate", "verify"])
 def test_real_opencode_goes_through_the_proxy_and_its_agents_cannot_edit(
     opencode, start_proxy, provider, version, agent
 ):
