@@ -6,6 +6,7 @@ from tests.support.requests import SYSTEM, Step, Use, User, read, request
 from tests.support.wire import encode
 
 PREAMBLE = f"{SYSTEM} " + "Keep to the conventions of the project, and check your work. " * 480  # with tools, 30 kB
+STEPS_PER_TURN = 100
 NOUNS = ["order", "cart", "user", "price", "stock", "invoice", "token", "route", "batch", "report", "cache", "queue"]
 VERBS = ["load", "save", "check", "build", "parse", "merge", "send", "find", "count", "close"]
 
@@ -37,6 +38,8 @@ def growing(dialect, size, count, seed, model="m"):
     """`count` successive requests of one session, the first of about `size` bytes."""
     rng, steps, total = random.Random(seed), [User("Find out why the totals are wrong, and fix it.")], len(PREAMBLE)
     while total < size:
+        if len(steps) % STEPS_PER_TURN == 0:
+            steps += [Step("Done so far."), User("Now the next part.")]
         # Real tool output outgrows the smallest size at once, so that one is made of short exchanges.
         steps += [Step("Noted."), User(f"Point {len(steps)}.")] if size < 50_000 else [_step(rng)]
         total += 100 if size < 50_000 else len(encode(request("chat", steps[-1:], system="", tools=False)))
