@@ -71,7 +71,7 @@ def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
     expect(page.locator("#headline")).to_contain_text(f"Falling back to {DEEPSEEK}")
     chain = page.locator("#routes .card > table tbody tr")
     expect(chain.locator("b")).to_have_text(["small", DEEPSEEK, GLM])
-    for fact in ("quota spent", "last limit at 24", "zero-retention", "96%"):
+    for fact in ("quota spent", "last limit at 24", "zero-retention", "100%"):
         expect(chain.first).to_contain_text(fact)
     countdown = chain.first.get_by_text(re.compile(r"Back in [12]h"))
     expect(countdown).not_to_have_text(countdown.inner_text())
