@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
 from ..config.errors import ConfigError, RequestError
@@ -31,6 +32,7 @@ class Registry:
         self._retention = RetentionTable(sources.folders)
         self.loaded = load_profiles(settings, sources)
         self.for_model = lru_cache(maxsize=4096)(self._for_model)
+        self._like_its_family = lru_cache(maxsize=256)(self._placed_by_dialect)
         self.paid_twin = lru_cache(maxsize=256)(self._paid_twin)
         for file, name in self._retention.providers_named:
             if name != UPSTREAM and name not in catalog.providers:
@@ -55,7 +57,7 @@ class Registry:
     def is_local(self, provider: Provider) -> bool:
         return self._retention.terms(provider, "", paid=False).retention == "local"
 
-    def requested(self, provider: Provider, model: str, bare: bool) -> Route:
+    def requested(self, provider: Provider, model: str, bare: bool, dialect: str) -> Route:
         """The route that a request names. `bare`: its URL named no provider."""
         if not model or len(model) > LONGEST_MODEL_NAME or not model.isprintable():
             raise RequestError(f"`model` must be 1 to {LONGEST_MODEL_NAME} printable characters")
@@ -74,7 +76,15 @@ class Registry:
                 404,
                 "model_not_found",
             )
-        return route
+        return route if listed or route.id in self.profiles else self._like_its_family(route, dialect)
+
+    def _placed_by_dialect(self, route: Route, dialect: str) -> Route:
+        """A model newer than our catalogue: where a provider has a family for each dialect, the client knows best."""
+        provider = route.provider
+        sibling = next((f for f in self.catalog.models(provider.kind).values() if f.dialect == dialect), None)
+        if sibling is None or provider.own.dialect:
+            return route
+        return replace(route, dialect=dialect, base_url=provider.own.base_url or sibling.base_url or provider.base_url)
 
     def find(self, name: str, beside: Provider | None = None) -> Route | None:
         """A profile id, `provider/model`, or a live model of the provider `beside`."""

@@ -112,5 +112,5 @@ async def read_exchange(
     if automatic and own_server and not world.registry.default_route:
         fix = "set `default_profile` to say where it starts, or use /opencode/v1"
         raise RequestError(f"`auto` picks cloud models, and this URL names a server of your own; {fix}", 404)
-    named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare)
+    named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare, dialect.name)
     return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named)

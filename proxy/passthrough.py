@@ -6,6 +6,7 @@ from urllib.parse import unquote
 from ..config.errors import RequestError
 from ..dialects.dialect import CHAT, MESSAGES
 from ..dialects.jsonio import as_text, dig, parsed, without
+from ..profiles.catalog import FOREIGN
 from ..profiles.providers import ZEN
 from ..routing.failures import AttemptError
 from .client import Client
@@ -23,7 +24,8 @@ async def pass_through(state: State, client: Client, caller: Caller, bare: bool,
     model = native[1] if native else as_text(dig(parsed(body), "model"))
     base_url = provider.native_url if native else provider.base_url
     if model:
-        route = world.registry.requested(provider, model, bare)
+        family = FOREIGN if native else path.partition("/")[0]
+        route = world.registry.requested(provider, model, bare, family)
         if route.provider is not provider:
             fix = f"use /{route.provider.id}/v1/{path} with the model's own id"
             raise RequestError(f"`{model}` is a profile of another provider, and this path is only relayed; {fix}", 404)

@@ -87,6 +87,13 @@ def test_zen_models_take_their_address_and_dialect_from_the_catalogue():
     ]
 
 
+def test_a_zen_model_newer_than_the_catalogue_goes_to_the_family_of_the_clients_dialect():
+    registry = world().registry
+    for dialect, family in (("chat", "openai"), ("responses", "openai"), ("messages", "anthropic")):
+        route = registry.requested(registry.default_provider, "brand-new", False, dialect)
+        assert (route.dialect, route.base_url.split("/")[-2]) == (dialect, family)
+
+
 def test_users_add_to_and_override_profiles_and_retention():
     kit = {"$comment": "x", "id": "mine", "provider": "opencode", "model": "big-pickle", "retention": "retained"}
     kit |= {"effort": {"levels": [], "default": None, "reserveShare": 0.2}, "roles": {"plan": None}}

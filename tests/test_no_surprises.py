@@ -104,3 +104,10 @@ def test_auto_keeps_to_the_users_own_chain_and_says_what_it_skips(start_proxy, p
     provider.queue(quota())
     assert ask(proxy, "auto").status_code == 400
     assert "roles.title `big-pickle` is skipped" in proxy.status()["warnings"][0]
+
+
+def test_history_held_by_a_provider_is_not_lost_in_translation(start_proxy, provider):
+    body = request("responses", HELLO, model=GLM, previous_response_id="resp_1")
+    response = start_proxy().post(body, "responses")
+    assert (response.status_code, provider.requests) == (400, [])
+    assert "history that the provider holds" in response.text
