@@ -280,6 +280,7 @@ def test_a_kept_connection_that_the_provider_closed_is_no_failure(start_proxy, p
     assert models_asked(provider) == ["a", "a"]  # not once for each kept connection
 
 
+@pytest.mark.full
 def test_a_low_limit_on_open_files_does_not_cap_streams(start_proxy, provider):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     try:

@@ -141,6 +141,7 @@ BEFORE_OUTPUT = {  # the reply, what the client is told, and the cap in MB
 
 
 @pytest.mark.parametrize("case", BEFORE_OUTPUT)
+@pytest.mark.full
 def test_an_oversized_reply_is_refused(lab, case):
     reply, words, cap = BEFORE_OUTPUT[case]
     lab.provider.queue(reply())
@@ -157,6 +158,7 @@ AFTER_OUTPUT = {
 
 
 @pytest.mark.parametrize("case", AFTER_OUTPUT)
+@pytest.mark.full
 def test_a_stream_that_outgrows_a_limit_ends_in_an_error_and_leaks_no_call(lab, case):
     opening, block, words, cap = AFTER_OUTPUT[case]
     lab.provider.queue(Raw(endless(block, *stream_of("chat").opening, delta(content="So far"), opening)))
