@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import date
 
-from ..dialects.jsonio import as_object, as_text, dig
+from ..dialects.jsonio import as_text, dig
 from ..opencode.audit_layers import Finding, Layers
-from ..opencode.wiring import OWN_PROVIDER
+from ..opencode.wiring import OWN_PROVIDER, provider_entries
 from ..profiles.route import Route
 from ..proxy.credentials import Caller, why_unreachable
 from ..proxy.status import unresolved
@@ -34,11 +34,6 @@ def route_findings(world: World, layers: Layers, today: date) -> Iterator[Findin
 
 def _named_routes(world: World, layers: Layers) -> list[Route]:
     registry = world.registry
-    own = [
-        route
-        for name, route in registry.profiles.items()
-        if not registry.is_shipped(name) or registry.loaded[name].own_fallback
-    ]
     pinned = [
         registry.find(model if provider == OWN_PROVIDER else f"{provider}/{model}")
         for provider, model in layers.pinned_models().values()
@@ -46,7 +41,11 @@ def _named_routes(world: World, layers: Layers) -> list[Route]:
     profiles = registry.profiles.values()
     pinned_profiles = [route for route in pinned if route in profiles]
     return list(
-        dict.fromkeys(filter(None, [*own, registry.default_route, *registry.role_routes.values(), *pinned_profiles]))
+        dict.fromkeys(
+            filter(
+                None, [*registry.own_profiles, registry.default_route, *registry.role_routes.values(), *pinned_profiles]
+            )
+        )
     )
 
 
@@ -60,7 +59,7 @@ def _chosen_hops(start: Route, world: World) -> list[Route]:
 
 
 def _missing_keys(start: Route, hops: list[Route], world: World, layers: Layers) -> Iterator[Finding]:
-    entries = (as_object(layers.combined().get(key)).get(start.provider.id) for key in ("provider", "providers"))
+    entries = provider_entries(layers.combined(), start.provider.id)
     keys = (as_text(dig(entry, "options.apiKey") or dig(entry, "settings.apiKey")) for entry in entries)
     caller = next((Caller({"authorization": key}, start.provider) for key in keys if key), None)
     for route in hops:

@@ -10,3 +10,6 @@ ConfigFile = Annotated[
 ]
 Port = Annotated[int | None, typer.Option("--port", help="The proxy's port (8437 unless configured).")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HistoryFile = Annotated[
+    Path | None, typer.Option("--db", help="An opencode.db or an exported session. OpenCode's own by default.")
+]

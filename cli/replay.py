@@ -1,10 +1,7 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from ..config.loading import Sources
-from .options import AsJson, ConfigFile
+from .options import AsJson, ConfigFile, HistoryFile
 from .output import print_json, print_table, printable, with_progress
 
 if TYPE_CHECKING:
@@ -16,9 +13,7 @@ Figures = dict[str, Any]
 
 
 def replay(
-    db: Annotated[
-        Path | None, typer.Option("--db", help="An opencode.db or an exported session. OpenCode's own by default.")
-    ] = None,
+    db: HistoryFile = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..config.errors import TokenweirError
-from .options import AsJson
+from .options import AsJson, HistoryFile
 from .output import print_json, print_table, printable, with_progress
 
 if TYPE_CHECKING:
@@ -46,9 +46,7 @@ _TOOLS_SHOWN = 5
 
 
 def report(
-    db: Annotated[
-        Path | None, typer.Option("--db", help="An opencode.db or an exported session. OpenCode's own by default.")
-    ] = None,
+    db: HistoryFile = None,
     split: Annotated[
         str | None, typer.Option(metavar="DATE", help="Compare equal windows before and after this date or time.")
     ] = None,

@@ -106,8 +106,6 @@ def _explain(problem: ErrorDetails, within: tuple[str, ...]) -> str:
     path = [*within, *problem["loc"], problem.get("ctx", {}).get("key", "")]
     wording = {"missing": "required; add it", "model_type": "should be a mapping of keys to values"}
     message = wording.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    if problem.get("ctx", {}).get("pattern", "").startswith(r"^\d{4}-"):
-        message = "write the year first, such as 2026-11-04 or 2026-11"
     return f"{'.'.join(str(step) for step in path if step != '') or 'top level'}: {message}"
 
 

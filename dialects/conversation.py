@@ -62,6 +62,11 @@ class Conversation:
     def max_tokens(self) -> int | None:
         return max(as_count(self.fields.get(field)) for field in self.dialect.request.max_tokens_fields) or None
 
+    @property
+    def is_stateful(self) -> bool:
+        """Whether it refers to history that a provider holds."""
+        return any(self.fields.get(name) for name in self.dialect.request.stateful_fields)
+
     def _read(self, previous: "Conversation | None") -> None:
         history = self._parse(previous)
         if previous:

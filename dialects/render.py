@@ -57,7 +57,7 @@ def translate(conversation: Conversation, fields: Json, edits: Edits, target: Di
     ]
     if opaque := next((part for part in parts if part.kind is Kind.OPAQUE), None):
         raise UntranslatableError(f"content of type {opaque.name[:40]!r}")
-    if any(fields.get(name) for name in conversation.dialect.request.stateful_fields):
+    if conversation.is_stateful:
         raise UntranslatableError("a reference to history that the provider holds")
     request = target.request
     options = conversation.dialect.request.read_options(fields)

@@ -13,6 +13,7 @@ from . import files
 from .audit_layers import Finding, Layer, Layers, is_off
 from .installation import plugin_files
 from .installation_record import fingerprint, portable_name, read_record
+from .wiring import provider_entries
 
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
 
@@ -83,7 +84,7 @@ def _agents(layer: Layer, known: Collection[str]) -> Iterator[tuple[str, str, st
 def _models(layers: Layers, registry: Registry) -> Iterator[Finding]:
     config = layers.combined()
     for who, (provider, model) in layers.pinned_models().items():
-        entries = [as_object(config.get(key)).get(provider) for key in ("provider", "providers")]
+        entries = provider_entries(config, provider)
         declared = any(model in as_object(dig(entry, "models")) for entry in entries)
         listed = registry.catalog.models(provider)
         checkable = listed or provider not in registry.catalog.providers

@@ -9,7 +9,7 @@ from ..dialects.jsonio import Json, as_object, dig
 from ..profiles.registry import Registry
 from . import files
 from .audit_layers import Finding, Layers
-from .wiring import base_url, plan_wiring, points_at_proxy, provider_ids, token_reference
+from .wiring import base_url, plan_wiring, points_at_proxy, provider_entries, provider_ids, token_reference
 
 _SET_UP = "run `tokenweir setup`"
 
@@ -56,7 +56,7 @@ def _connection(name: str, source: str, url: str, config: Json, registry: Regist
         yield Finding(
             "routing", f"{source} sends `{name}` to {address.path or '/'}, which the proxy does not serve", fix
         )
-    entries = [as_object(config.get(key)).get(name) for key in ("provider", "providers")]
+    entries = provider_entries(config, name)
     headers = [
         header for entry in entries for at in ("options.headers", "headers") for header in as_object(dig(entry, at))
     ]

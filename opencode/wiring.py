@@ -125,6 +125,11 @@ def provider_ids(config: Json) -> list[str]:
     return list(as_object(config.get("provider")) | as_object(config.get("providers")))
 
 
+def provider_entries(config: Json, name: str) -> list[Json]:
+    """The provider's entry in version 1's format, then in version 2's."""
+    return [as_object(as_object(config.get(key)).get(name)) for key in ("provider", "providers")]
+
+
 def base_url(config: Json, name: str) -> str:
     """As written, in either version's format; empty if the config sets none."""
     return as_text(_options(config, name).get("baseURL") or _entry(config, name).get("api"))
@@ -183,7 +188,7 @@ def _fits_in_a_path(name: str) -> bool:
 
 
 def _entry(config: Json, name: str) -> Json:
-    return merged(*(as_object(as_object(config.get(key)).get(name)) for key in ("provider", "providers")))
+    return merged(*provider_entries(config, name))
 
 
 def _options(config: Json, name: str) -> Json:

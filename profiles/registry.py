@@ -54,6 +54,13 @@ class Registry:
     def is_shipped(self, name: str) -> bool:
         return name in self.loaded and self.loaded[name].shipped
 
+    @property
+    def own_profiles(self) -> list[Route]:
+        """Those that the user added, or wrote a fallback for."""
+        return [
+            self.profiles[name] for name, loaded in self.loaded.items() if loaded.own_fallback or not loaded.shipped
+        ]
+
     def is_local(self, provider: Provider) -> bool:
         return self._retention.terms(provider, "", paid=False).retention == "local"
 

@@ -1,9 +1,18 @@
 """The shape of a profile, and of a retention entry."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from ..config.quirks import Quirks
 from ..config.schema import DialectName, Folded, Level, Name, Retention, Section, Words
@@ -18,7 +27,13 @@ def _as_host(value: object) -> object:
     return {"provider": value} if isinstance(value, str) else value
 
 
-Dated = Annotated[str, Field(pattern=r"^\d{4}-(0[1-9]|1[0-2])(-\d\d)?$"), BeforeValidator(_as_written)]
+def _year_first(value: str) -> str:
+    if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])(-\d\d)?", value):
+        raise ValueError("write the year first, such as 2026-11-04 or 2026-11")
+    return value
+
+
+Dated = Annotated[str, AfterValidator(_year_first), BeforeValidator(_as_written)]
 
 
 class Limits(Section):

@@ -39,7 +39,6 @@ class Client:
         self.method: str = scope["method"]
         self.query: str = scope["query_string"].decode("latin-1")
         self.headers = headers_of(scope)
-        self.answered = False
 
     async def read_body(self) -> bytes:
         pieces, size = list[bytes](), 0
@@ -88,7 +87,6 @@ class Client:
     async def start(self, status: int, headers: Mapping[str, str], length: int | None = None) -> None:
         raw = [(k.encode("latin-1"), v.encode("latin-1")) for k, v in headers.items() if k not in _NOT_RELAYED]
         raw += [] if length is None else [(b"content-length", b"%d" % length)]
-        self.answered = True
         await self._send({"type": "http.response.start", "status": status, "headers": raw})
 
     async def write(self, chunk: bytes, last: bool = False) -> None:

@@ -60,6 +60,11 @@ class Exchange:
         return any(item.by_model for item in self.conversation.items)
 
     @property
+    def can_compact(self) -> bool:
+        """Whether an overflow error would make the client shorten its history."""
+        return self.identity.from_opencode and self.under_way and not self.session.told_to_compact
+
+    @property
     def needs(self) -> Needs:
         conversation, lane, opening = self.conversation, self.lane, self.history.fold(Modes, Modes)
         tools, images = bool(conversation.tool_names), opening.opens_with_media and not self.under_way

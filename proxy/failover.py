@@ -122,8 +122,7 @@ class Failover:
         if miss.kind == "bad_request":
             confirmed = sum(other.kind == "bad_request" for other in self.misses) > 1
             return at_home or (not exchange.under_way and (confirmed or miss.route is self._chain.routes[0]))
-        compacts = exchange.identity.from_opencode and exchange.under_way and not exchange.session.told_to_compact
-        return miss.kind == "overflow" and at_home and compacts
+        return miss.kind == "overflow" and at_home and exchange.can_compact
 
     async def explain(self, client: Client, dialect: Dialect) -> None:
         """Tell the client why no route answered."""

@@ -66,7 +66,7 @@ def check_abilities(exchange: Exchange, route: Route, fit: Fit) -> None:
     conversation = exchange.conversation
     if conversation.tool_names and route.tools is False:
         raise unfit("it cannot call tools")
-    if any(conversation.fields.get(name) for name in conversation.dialect.request.stateful_fields):
+    if conversation.is_stateful:
         raise unfit("the request refers to history that another provider holds")
     if route.images is False:
         sent = (fit.edits.get(position, part) for position, part in enumerate(conversation.parts) if part.media)
@@ -83,7 +83,8 @@ def check_size(exchange: Exchange, route: Route, fit: Fit, window: int | None, a
     if route.quirks.truncates_silently and exchange.conversation.fixed_tokens > 0.8 * window:
         raise unfit(f"its server loaded it with room for only {window // 1024}K tokens; raise OLLAMA_CONTEXT_LENGTH")
     # An estimate is no ground to refuse the named model when compacting cannot help: let its provider decide.
-    can_compact = exchange.under_way and exchange.identity.from_opencode and not exchange.session.told_to_compact
-    trusted = route is exchange.named and (route.passthrough or exchange.identity.is_side_call or not can_compact)
+    trusted = route is exchange.named and (
+        route.passthrough or exchange.identity.is_side_call or not exchange.can_compact
+    )
     if route.quirks.truncates_silently or not trusted:
         raise AttemptError(Failure("overflow"))

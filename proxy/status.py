@@ -41,11 +41,7 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
 
 def unresolved(world: World) -> list[str]:
     """A warning for each fallback that names nothing, and each chosen profile that cannot be used."""
-    chains = (
-        world.chain(route)
-        for name, route in world.registry.profiles.items()
-        if not world.registry.is_shipped(name) or world.registry.loaded[name].own_fallback
-    )
+    chains = map(world.chain, world.registry.own_profiles)
     skips = (skip for chain in chains for skip in chain.skips if skip.route is None)
     warnings = [f"fallback `{skip.name}` is skipped: {skip.reason}" for skip in skips]
     chosen = {f"roles.{role}": (role, route) for role, route in world.registry.role_routes.items()}
