@@ -155,6 +155,19 @@ def test_auto_chooses_once_by_hard_needs_and_kind_of_task(start_proxy, provider)
     assert proxy.post(request("chat", HELLO, model="auto"), session="top one only").status_code == 400
 
 
+def test_sota_only_admits_leading_families_alone(start_proxy):
+    chain = in_chain(start_proxy(OPEN | {"auto": {"mode": "sota_only"}}))
+    assert set(chain) == {GLM, DEEPSEEK, "beam-free", "mimo-v2.6-flash-free"}
+
+
+def test_an_extra_list_can_come_from_a_url(start_proxy, provider):
+    provider.pages["/extra.json"] = ["opencode/unlisted"]
+    proxy = start_proxy(online(provider, discovery={"extra_lists": [f"{provider.origin}/extra.json"]}))
+    proxy.env |= ONLINE
+    found = ranked(proxy, "--refresh")["opencode/unlisted"]
+    assert (found["evidence"], found["retention"]) == (["on an extra list"], "unknown")
+
+
 def test_fallback_depth_ends_a_request_in_a_way_that_is_retried(start_proxy, provider):
     proxy = start_proxy(OPEN | {"auto": {"mode": "ultra_free", "fallback_depth": 1}})
     provider.queue(quota(), quota())
