@@ -38,6 +38,13 @@
   source: https://opencode.ai/docs/zen
   date: 2026-08
 - provider: opencode
+  models: ["*stral*"]
+  class: retained
+  note: Mistral's models are not trained on prompts, which are kept under Mistral's own policy.
+  basis: inferred
+  source: *zen
+  date: 2027-01-02
+- provider: opencode
   paid_only: true
   class: zero-retention
   note: Zen's default terms. Free models are usually exceptions, so a new one does not inherit them.

@@ -122,3 +122,8 @@ def test_local_software_is_local_only_on_a_private_network():
     registry = world("providers: {lmstudio: {base_url: 'https://gpu.example.com/v1'}}").registry
     names = ("ollama/qwen3", "ollama/qwen3:480b-cloud", "lmstudio/qwen3")
     assert [registry.find(name).retention for name in names] == ["local", "unknown", "unknown"]
+
+
+@pytest.mark.parametrize("model", ["mistral-large", "devstral-2", "gpt-9", "claude-9"])
+def test_makers_that_keep_prompts_do_not_inherit_zens_default_terms(model):
+    assert world().registry.find(f"opencode/{model}").retention == "retained"
