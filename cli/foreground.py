@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,9 @@ def run_in_foreground(command: list[str], variables: Mapping[str, str]) -> int:
         child = subprocess.Popen(command, env={**os.environ, **variables})
         for number in early:
             child.send_signal(number)
-        code = child.wait()
+        # In one long wait, the handler of a signal that came just before it would not run until the child ended.
+        while (code := child.poll()) is None:
+            time.sleep(0.05)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -19,11 +19,13 @@ from tests.support.scratch import clean_environment, refusing_server, write_file
 from tokenweir.opencode.installation_edits import PLUGIN_NAME
 
 STAND_IN = f"""#!{sys.executable}
-import json, os, signal, sys
+import json, os, select, signal, sys
 if sys.argv[1:] == ["--version"]:
     sys.exit(print(os.environ["VERSION"]))
 signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
 print(json.dumps({{"args": sys.argv[1:], "env": dict(os.environ)}}), flush=True)
+while not select.select([0], [], [], 0.05)[0]:
+    pass  # in one long read, the handler of a signal that came just before it would wait for the line too
 sys.exit(int(sys.stdin.readline() or 0))
 """
 HELLO = {"model": "coder", "messages": [{"role": "user", "content": "hello"}]}
