@@ -124,14 +124,15 @@ class Planner(Fold):
             self._originals.add(position, part)
         if self.policy.mode == "off":
             return
-        if prompts.is_user_speech(part) and not self._from_user:
+        stubbed = is_stub(part.text) or part.text == REASONING_STUB
+        if prompts.is_user_speech(part) and not (self._from_user or stubbed):
             self._turn, self._from_user = self._turn + 1, True
         if kind is Kind.CALL:
             self._interest.note_call(part, self._step)
         elif kind in (Kind.TEXT, Kind.USER):
             self._interest.note_words(part.text, self._step)
         # A second pruner would only lose the cache that the first one protects.
-        self._pruned_before = self._pruned_before or is_stub(part.text) or part.text == REASONING_STUB
+        self._pruned_before = self._pruned_before or stubbed
         saving = self._saving(part)
         if kind in self._counts:
             self._counts[kind] += 1

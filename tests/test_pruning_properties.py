@@ -110,11 +110,22 @@ def test_protected_text_is_intact(dialect, steps, policy):
 
 
 @anything
-def test_pruning_twice_changes_no_stub(dialect, steps, policy):
-    """A second pass may cut more, since the shorter history makes a cut cheaper."""
-    once = pruned(conversation_of(dialect, steps), policy)
-    for first, second in zip(as_received(once).results, as_received(pruned(once, policy)).results, strict=True):
-        assert second == first or not is_stub(first)
+def test_pruning_twice_changes_nothing(dialect, steps, policy):
+    original = conversation_of(dialect, steps)
+    once = pruned(original, policy)
+    twice = pruned(once, policy)
+    assert as_received(twice).results == as_received(once).results
+    # Reasoning that is dropped whole leaves no sign of the first pass, so more of it may go.
+    assert twice.body == once.body or len(parts_of(once, Kind.REASONING)) < len(parts_of(original, Kind.REASONING))
+
+
+def test_an_image_that_was_stubbed_does_not_pass_for_a_new_turn():
+    plan = Step("", source(1, 40), [Use("read", {"filePath": "a.png"}, "", images=(IMAGE,))])
+    work = [Step("", "", [Use("bash", {}, source(number, 600))]) for number in range(2)]
+    policy = Policy("balanced", room=3000)
+    once = pruned(conversation_of("chat", [User("Fix it."), plan, *work]), policy)
+    assert parts_of(once, Kind.MEDIA) == []
+    assert [part.text for part in parts_of(pruned(once, policy), Kind.REASONING)] == [plan.reasoning]
 
 
 @anything
