@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -42,7 +44,8 @@ class Server:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def milliseconds_to_first_word(self, dialect, body, session):
+    def arrivals(self, dialect, body, session):
+        """Milliseconds from the request to each piece of the reply, from the first word on."""
         headers = {
             "content-type": "application/json",
             "authorization": "Bearer sk-bench",
@@ -58,9 +61,18 @@ class Server:
                 if not (piece := response.read1()):
                     sys.exit(f"a proxy answered {response.status}: {received[:300]!r}")
                 received += piece
-            elapsed = time.perf_counter() - began
-            response.read()
-        return elapsed * 1000
+            times = [time.perf_counter()]
+            while response.read1():
+                times.append(time.perf_counter())
+        return [(moment - began) * 1000 for moment in times]
+
+    def longest_pause(self, dialect, body, session):
+        """Milliseconds, in a stream that runs while `body` is served."""
+        with ThreadPoolExecutor(1) as pool:
+            stream = pool.submit(self.arrivals, dialect, long_reply_request(dialect), "long")
+            time.sleep(0.2)
+            self.arrivals(dialect, body, session)
+        return max(later - earlier for earlier, later in pairwise(stream.result()))
 
     def cpu_seconds(self):
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
@@ -68,6 +80,10 @@ class Server:
 
     def megabytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def long_reply_request(dialect):
+    return encode(request(dialect, [User(LONG_REPLY.decode())], tools=False))
 
 
 def start_contestants(stack, env, home, upstream, litellm):
@@ -101,17 +117,19 @@ def measure(direct, rows, sizes, seed):
         times = {name: [] for name in ("direct", *rows)}
         for number in range(REQUESTS):  # in turn, so that noise falls on all alike
             for name, (server, dialect) in {"direct": (direct, "chat"), **rows}.items():
-                times[name].append(server.milliseconds_to_first_word(dialect, bodies[dialect][number], label))
+                times[name].append(server.arrivals(dialect, bodies[dialect][number], label)[0])
         for name, row in table.items():
             row[f"{label}, ms"] = median(times[name][1:]) - median(times["direct"])
             if size >= SIZES["2 MB"]:
                 row[f"first {label}, ms"] = times[name][0] - median(times["direct"])
     for name, (server, dialect) in rows.items():
-        before, body = server.cpu_seconds(), encode(request(dialect, [User(LONG_REPLY.decode())], tools=False))
+        before = server.cpu_seconds()
         for _ in range(3):
-            server.milliseconds_to_first_word(dialect, body, "long")
+            server.arrivals(dialect, long_reply_request(dialect), "long")
         table[name]["CPU per event, µs"] = (server.cpu_seconds() - before) / (3 * LONG_REPLY_EVENTS) * 1e6
         table[name] |= {"memory, MB": server.megabytes(), "start, s": server.start_seconds}
+        [unseen] = growing(dialect, SIZES["2 MB"], 1, seed + 1)
+        table[name]["pause, ms"] = median(server.longest_pause(dialect, unseen, f"new{n}") for n in range(3))
     return table
 
 
