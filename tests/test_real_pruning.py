@@ -48,9 +48,8 @@ class AfterTheFirstCut:
         return Say(calls=[next(self._reads)])
 
 
-@pytest.mark.parametrize(
-    ("agent", "dialect"), [*(("build", dialect) for dialect in DIALECTS), ("plan", "chat"), ("explore", "chat")]
-)
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("agent", ["build", "plan", "explore"])
 def test_a_stubbed_result_is_recalled_whole_and_in_part(version, agent, dialect, opencode, provider, start_proxy):
     client, proxy = opencode(version), start_proxy(small_window(provider, dialect))
 
@@ -122,7 +121,7 @@ def test_a_session_ten_times_the_window_compacts_and_finishes(version, dialect, 
 
     provider.script = script
 
-    run = client.run("Read every module", f"{proxy.url}/v1", "small", dialect, timeout=400)
+    run = client.run("Read every module", f"{proxy.url}/v1", "small", dialect, timeout=240)
 
     assert "Every module is read." in run.stdout, run.stderr[-500:]
     assert run.returncode == 0 or version == 1  # it exits with 1 after any overflow, even one that it recovers from
