@@ -54,12 +54,12 @@ def _variables(launch: "Launch", sources: Sources, settings: Settings, upstreams
     from ..config.token import known_token
     from ..opencode import files
     from ..opencode.launch import user_config
-    from ..opencode.wiring import plan_wiring, project_files
+    from ..opencode.rewiring import plan_wiring
     from ..proxy.world import load_world
 
     config = user_config()
     ignores_project = os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true")
-    project = files.read_merged([] if ignores_project else project_files(launch.directory))
+    project = files.read_merged([] if ignores_project else files.project_files(launch.directory))
     token = known_token(settings)
     registry = load_world(Sources(sources.named_file, sources.flags | {"token": token})).registry
     # A proxy that was already running may have read other files than this command did.

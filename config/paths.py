@@ -20,6 +20,10 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("tokenweir", appauthor=False)
 
 
+def portable_name(file: Path) -> str:
+    return f"~/{file.relative_to(Path.home()).as_posix()}" if file.is_relative_to(Path.home()) else str(file)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file in one step, keeping its mode and any symlink to it. A new file is private."""
     target = path.resolve()

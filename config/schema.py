@@ -18,7 +18,8 @@ def _folded(value: object) -> object:
     return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
 
 
-def _listed(value: object) -> object:
+def listed(value: Any) -> Any:
+    """A list may be typed as one line of names with commas."""
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
@@ -40,10 +41,12 @@ def _base_url(value: str) -> str:
     return re.sub(r"/(chat/completions|responses|messages)$", "", address.geturl().rstrip("/"))
 
 
+PROVIDER_ID = r"[a-z0-9][a-z0-9_.-]*"
+
 Folded = BeforeValidator(_folded)
 CanBeOff = BeforeValidator(_none_if_off)
 Name = Annotated[str, Folded]
-Words = Annotated[list[str], BeforeValidator(_listed)]
+Words = Annotated[list[str], BeforeValidator(listed)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 DialectName = Annotated[Literal["chat", "responses", "messages"], Folded]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, PositiveInt
 
 from .quirks import Quirks
-from .schema import BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
+from .schema import PROVIDER_ID, BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
 
 
 def _off_if_none(limit: float | None) -> float | str:
@@ -16,7 +16,7 @@ def _off_if_none(limit: float | None) -> float | str:
 Duration = Annotated[PositiveFloat | None, CanBeOff, PlainSerializer(_off_if_none, return_type=Any)]
 Cap = Annotated[PositiveInt | None, CanBeOff, PlainSerializer(_off_if_none, return_type=Any)]
 PruneMode = Annotated[Literal["off", "balanced", "lean"], Folded]
-ProviderId = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$"), Folded]
+ProviderId = Annotated[str, Field(pattern=f"^{PROVIDER_ID}$"), Folded]
 
 
 class Timeouts(Section):

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from .errors import ConfigError
+from .schema import listed
 
 _PLAIN = re.compile(r"[A-Za-z][\w./@-]*")
 _UP_TO_COLON = re.compile(r"[ \t]*:")
@@ -37,15 +38,10 @@ def _is_key(typed: object, name: str) -> bool:
 
 def _changed(old: Any, path: Sequence[str], value: str | list[str]) -> object:
     if not path:
-        return value if isinstance(value, str) else [*value, *_items(old)]
+        return value if isinstance(value, str) else [*value, *listed(old or "")]
     mapping: dict[object, object] = old or {}
     key = next((typed for typed in mapping if _is_key(typed, path[0])), path[0])
     return mapping | {key: _changed(mapping.get(key), path[1:], value)}
-
-
-def _items(old: Any) -> list[Any]:
-    """A list may be typed as one line of names with commas."""
-    return [item.strip() for item in old.split(",") if item.strip()] if isinstance(old, str) else old or []
 
 
 def _written(value: object) -> str:

@@ -15,7 +15,6 @@ from ..config.jsonc import read_jsonc, read_text, value_of
 from ..config.schema import merged
 from ..dialects.jsonio import Json, as_object, as_text
 from . import files
-from .wiring import project_files
 
 _FRONT_MATTER = re.compile(r"\A\ufeff?---\s*?\n(.*?)^---", re.DOTALL | re.MULTILINE)
 
@@ -65,7 +64,7 @@ def read_layers(cwd: Path) -> Layers:
     layers = Layers(_from_file(file, is_global=True) for file in files.global_files() if file.is_file())
     if named := os.environ.get("OPENCODE_CONFIG"):
         layers.append(_from_file(Path(named)))
-    layers += map(_from_file, project_files(cwd))
+    layers += map(_from_file, files.project_files(cwd))
     for folder in (files.config_dir(), *(parent / ".opencode" for parent in (*reversed(cwd.parents), cwd))):
         layers += (_from_agent(file, home) for home in folder.glob("agent*") for file in _markdown_in(home))
     if content := os.environ.get("OPENCODE_CONFIG_CONTENT"):

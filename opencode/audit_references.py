@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from ..config.paths import portable_name
 from ..dialects.jsonio import Json, as_list, as_object, as_text, dig
 from ..profiles.registry import Registry
 from . import files
 from .audit_layers import Finding, Layer, Layers, is_off
 from .installation import plugin_files
-from .installation_record import fingerprint, portable_name, read_record
+from .installation_record import fingerprint, read_record
 from .wiring import provider_entries
 
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")

@@ -9,7 +9,8 @@ from ..dialects.jsonio import Json, as_object, dig
 from ..profiles.registry import Registry
 from . import files
 from .audit_layers import Finding, Layers
-from .wiring import base_url, plan_wiring, points_at_proxy, provider_entries, provider_ids, token_reference
+from .rewiring import plan_wiring, token_reference
+from .wiring import base_url, points_at_proxy, provider_entries, provider_ids
 
 _SET_UP = "run `tokenweir setup`"
 

@@ -12,6 +12,7 @@ from ..config.schema import merged
 from ..dialects.jsonio import Json, as_list, as_object, as_text, dig, parsed
 
 CONFIG_NAMES = ("config.json", "opencode.json", "opencode.jsonc")  # weakest first
+_PROJECT_NAMES = CONFIG_NAMES[1:]
 _VARIABLE = re.compile(r"\{env:(\w+)\}")
 
 
@@ -38,6 +39,14 @@ def database_file() -> Path:
 
 def global_files() -> list[Path]:
     return [config_dir() / name for name in CONFIG_NAMES]
+
+
+def project_files(cwd: Path) -> list[Path]:
+    """The project's config files that exist, weakest first. Version 2 looks beyond the repository's root."""
+    folders = [*reversed(cwd.absolute().parents), cwd.absolute()]
+    places = [*folders, *(folder / ".opencode" for folder in folders)]
+    found = (place / name for place in places if place != config_dir() for name in _PROJECT_NAMES)
+    return [file for file in found if os.path.isfile(file)]  # noqa: PTH113  (a folder may be closed to us)
 
 
 def read_merged(files: list[Path]) -> Json:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from ..config.errors import ConfigError
 from ..config.jsonc import read_text, value_of
+from ..config.paths import portable_name
 from ..config.schema import merged
 from ..config.settings import Settings
 from ..dialects.jsonio import Json, as_object
 from ..profiles.registry import Registry
 from . import files
 from .installation_edits import PLUGIN_NAME, PLUGINS, Draft
-from .installation_record import Edit, EditedFile, Keys, Record, fingerprint, portable_name, read_record
-from .wiring import OWN_PROVIDER, PLUGIN_FOLDER, Wiring, base_url, plan_wiring, points_at_proxy, provider_ids
+from .installation_record import Edit, EditedFile, Keys, Record, fingerprint, read_record
+from .rewiring import PLUGIN_FOLDER, Wiring, plan_wiring
+from .wiring import OWN_PROVIDER, base_url, points_at_proxy, provider_ids
 
 
 @dataclass

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config.jsonc import read_jsonc
+from ..config.paths import portable_name
 from ..config.schema import Section, validated
 from .wiring import setup_record_file
 
@@ -38,10 +39,6 @@ class Record(Section):
 def read_record() -> Record:
     file = setup_record_file()
     return validated(Record, read_jsonc(file), str(file)) if file.exists() else Record()
-
-
-def portable_name(file: Path) -> str:
-    return f"~/{file.relative_to(Path.home()).as_posix()}" if file.is_relative_to(Path.home()) else str(file)
 
 
 def fingerprint(text: str) -> str:

@@ -14,7 +14,7 @@ from ..config.schema import merged
 from ..dialects.jsonio import Json, as_list, as_object
 from . import files
 from .installation_edits import PLUGIN_NAME
-from .wiring import PLUGIN_FOLDER, Wiring
+from .rewiring import PLUGIN_FOLDER, Wiring
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 _VERSION_PATIENCE = 30  # seconds

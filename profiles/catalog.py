@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..config.paths import PACKAGE
-from ..config.schema import LEVELS, Level
+from ..config.schema import LEVELS, PROVIDER_ID, Level
 from ..dialects.jsonio import Json, as_count, as_list, as_object, as_text, dig, dumps, loads, objects
 
 EXTRACT = PACKAGE / "profiles" / "data" / "catalog.jsonl"
@@ -97,7 +97,7 @@ def condense(catalogue: object, models_of: Collection[str] | None = None) -> byt
     lines: list[bytes] = []
     for name, entry in sorted(as_object(catalogue).items()):
         provider = as_object(entry)
-        if not (models := as_object(provider.get("models"))) or not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name):
+        if not (models := as_object(provider.get("models"))) or not re.fullmatch(PROVIDER_ID, name):
             continue
         address = _address(provider)
         head: Json = {"id": name, "base_url": address, "dialect": _dialect(provider) or "chat"}

@@ -13,7 +13,7 @@ from tests.support.opencode import VERSIONS
 from tests.support.provider import Say, quota
 from tests.support.proxy import PATIENCE
 from tests.support.scratch import write_files
-from tokenweir.opencode.wiring import PLUGIN_FOLDER
+from tokenweir.opencode.rewiring import PLUGIN_FOLDER
 
 each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 LEVELS = ["minimal", "low", "medium", "high"]
