@@ -17,11 +17,13 @@ _INCOMPLETE: dict[FinishReason, str] = {
 class ResponsesReader(ReplyReader):
     def __init__(self) -> None:
         self._call_ids: dict[int, str] = {}  # by key; ids can repeat
+        self._text_streamed = False  # some servers give it only whole
 
     def read_event(self, payload: Json) -> list[Event]:
         key, delta = as_count(payload.get("output_index")), as_text(payload.get("delta"))
         match as_text(payload.get("type")).removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
+                self._text_streamed = self._text_streamed or bool(delta)
                 return [Text(delta)] if delta else []
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
                 return [Thought(delta)]
@@ -51,9 +53,7 @@ class ResponsesReader(ReplyReader):
             return [Fault(body)]
         events: list[Event] = []
         for key, item in enumerate(objects(body.get("output"))):
-            if item.get("type") == "message":
-                events += [Text(as_text(b.get("text") or b.get("refusal"))) for b in objects(item.get("content"))]
-            elif item.get("type") == "reasoning":
+            if item.get("type") == "reasoning":
                 events.append(Thought(reasoning_text(item)))
             events += self._read_item(key, item, True)
         return [*events, *_read_ending(body)] if events or "status" in body else []
@@ -75,6 +75,8 @@ class ResponsesReader(ReplyReader):
                 return [CallPiece(key, item, "arguments", arguments, call_id, name, restates=True, last=done)]
             case "reasoning":
                 return [Seal(seal_of(item))] if done else [Thought("")]
+            case "message" if done and not self._text_streamed:
+                return [Text(as_text(b.get("text") or b.get("refusal"))) for b in objects(item.get("content"))]
             case "message":
                 return []
             case _:

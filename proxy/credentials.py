@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..dialects.dialect import Dialect
+from ..dialects.dialect import MESSAGES, Dialect
 from ..opencode.identity import CLIENT_HEADER_PREFIX
 from ..profiles.providers import Provider
 from ..profiles.route import Route
@@ -15,6 +15,7 @@ _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
 _OURS = "x-tokenweir-"
 # Any other header may be a credential under a name of its own.
 _SAFE_ANYWHERE = ("user-agent", "accept", "x-session-id", "x-session-affinity")
+_MESSAGES_HEADERS = ("anthropic-version", "anthropic-beta")  # some fields are refused without their beta flag
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,10 @@ def headers_for(
         if "tokenweir=" in headers.get("cookie", ""):
             del headers["cookie"]
     else:
-        prefixes = ("anthropic-version", *([CLIENT_HEADER_PREFIX] if provider.needs_client else []))
+        prefixes = (
+            *(_MESSAGES_HEADERS if dialect is MESSAGES else ()),
+            *([CLIENT_HEADER_PREFIX] if provider.needs_client else []),
+        )
         headers = {k: v for k, v in caller.headers.items() if k in _SAFE_ANYWHERE or k.startswith(prefixes)}
     if translated or provider is not caller.provider or key != caller.key:
         kept = {

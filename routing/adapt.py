@@ -10,14 +10,16 @@ from ..config.quirks import Quirks
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import CHAT, MESSAGES, RESPONSES, Dialect
 from ..dialects.fold import Fold
-from ..dialects.jsonio import Json, with_path, without
+from ..dialects.jsonio import Json, dig, with_path, without
 from ..dialects.parts import Edits, Kind, Part
 from ..profiles.route import Route
 
 DEFAULT_MAX_TOKENS = 8192  # for a dialect that demands the field
 SMALLEST_REPLY = 1024
+ESTIMATE_ERROR = 0.3  # how much longer than its estimate a prompt may be
 _MESSAGES_CALL_IDS = "[a-zA-Z0-9_-]{1,64}"
 _RESPONSES_CALL_IDS = ".{1,64}"
+_INSTEAD_OF_EFFORT = ("reasoning.max_tokens", "extra_body.google.thinking_config")
 
 
 def call_id_rule(quirks: Quirks, dialect: Dialect, hop: bool) -> tuple[str, int, bool] | None:
@@ -88,8 +90,19 @@ def unseal_foreign(parts: list[Part], edits: Edits, last_foreign: str, dialect: 
                 edits[position] = replace(part, seal="")
 
 
+def _is_thinking_off(fields: Json) -> bool:
+    return dig(fields, "thinking.type") == "disabled" or dig(fields, "reasoning.enabled") is False
+
+
+def excludes_effort(fields: Json) -> bool:
+    """Whether the request sets its thinking in a field beside which providers refuse an effort."""
+    return _is_thinking_off(fields) or any(dig(fields, path) for path in _INSTEAD_OF_EFFORT)
+
+
 def with_effort(fields: Json, level: str | None, dialect: Dialect, quirks: Quirks) -> Json:
     paths = dialect.request.effort_fields
+    if excludes_effort(fields) and not any(dig(fields, path) for path in paths):
+        return fields
     target = (quirks.effort_field if dialect is CHAT else None) or paths[0]
     for path in paths:
         if path != target:
@@ -106,7 +119,10 @@ def with_output_limit(
         limit = min(route.output_limit or DEFAULT_MAX_TOKENS, 4 * DEFAULT_MAX_TOKENS)
     if limit is None:
         return fields
-    room = route.context and max(SMALLEST_REPLY, route.context - prompt_tokens)
+    room = route.context and route.context - prompt_tokens
+    if room and route.model != conversation.model:  # one token too many is refused as an overflow
+        room -= min(int(prompt_tokens * ESTIMATE_ERROR), room // 2)
+    room = None if room is None else max(SMALLEST_REPLY, room)
     names = dialect.request.max_tokens_fields
     name = route.quirks.max_tokens_field if dialect is CHAT else None
     name = name or next((field for field in names if field in fields), names[0])
@@ -126,6 +142,8 @@ def for_another_model(fields: Json, route: Route, dialect: Dialect, reasons: boo
         fields = {**without(fields, "top_p"), "temperature": min(temperature, ceiling)}
     if route.facts and not route.facts.reasoning:
         fields = without(fields, "thinking", "reasoning", "include")
+    if route.facts and not route.facts.optional_reasoning and _is_thinking_off(fields):
+        fields = without(fields, "thinking", "reasoning")
     if not fields.get("tools"):
         fields = without(fields, "tools", "tool_choice", "parallel_tool_calls")
     return without(fields, *quirks.rejected_fields)
