@@ -19,6 +19,8 @@ from .logs import log
 from .race import Race
 from .reply import profile_header
 
+_RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
+
 
 class Failover:
     def __init__(self, exchange: Exchange, chain: Chain) -> None:
@@ -120,8 +122,11 @@ class Failover:
         # From a route that is new to the session, either may be about that route and not about the request.
         at_home = miss.route.id == exchange.home
         if miss.kind == "bad_request":
-            confirmed = sum(other.kind == "bad_request" for other in self.misses) > 1
-            return at_home or (not exchange.under_way and (confirmed or miss.route is self._chain.routes[0]))
+            refusers = [other.route.id for other in self.misses if other.kind == "bad_request"]
+            # A fallback's word alone is not enough: the user has no way to move a session off it.
+            trusted = len(refusers) > 1 or miss.route is self._chain.routes[0]
+            is_about_request = exchange.home in refusers or not exchange.under_way
+            return (at_home and miss.route is exchange.named) or (trusted and is_about_request)
         return miss.kind == "overflow" and at_home and exchange.can_compact
 
     async def explain(self, client: Client, dialect: Dialect) -> None:
@@ -138,7 +143,8 @@ class Failover:
         failure, headers = miss.failure, profile_header(miss.route)
         status = failure.status if failure.status >= 400 else CLASSES[failure.kind].status
         if miss.route.dialect_for(dialect) not in (dialect, None):
-            raise RequestError(failure.message, status, failure.detail or failure.kind, headers)
+            advice = {name: value for name, value in failure.headers.items() if name in _RETRY_HEADERS}
+            raise RequestError(failure.message, status, failure.detail or failure.kind, advice | headers)
         await client.respond(status, {"content-type": "application/json", **failure.headers, **headers}, failure.body)
 
     def _may_ask_to_compact(self) -> bool:

@@ -2,12 +2,13 @@
 
 import asyncio
 
-from ..dialects.jsonio import as_count, dig, dumps, objects, parsed
+from ..dialects.jsonio import as_count, as_text, dig, dumps, objects, parsed
 from ..profiles.route import Route
 from ..routing.failures import AttemptError, unfit
 from .state import State
 
 SMALLEST_DEFAULT = 4096
+NOT_OLLAMA = 0
 TRUSTED_FOR = 20  # seconds
 ASKING_TIME = 10
 
@@ -19,7 +20,7 @@ async def window_of(route: Route, state: State, headers: dict[str, str]) -> int 
     if abs(state.now() - asked) > TRUSTED_FOR:
         loaded = await _ask(route, state, [(name, value) for name, value in headers.items() if name == "authorization"])
         state.windows[route.key] = (state.now(), loaded)
-    return min(filter(None, (loaded, route.input_limit)), default=SMALLEST_DEFAULT)
+    return min(filter(None, (loaded, route.input_limit)), default=None if loaded == NOT_OLLAMA else SMALLEST_DEFAULT)
 
 
 async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> int | None:
@@ -28,10 +29,8 @@ async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> in
     async def loaded_window() -> int | None:
         async with asyncio.timeout(ASKING_TIME):
             running = objects(dig(parsed(await state.upstream.fetch(f"{server}/api/ps", headers)), "models"))
-        names = (route.model, f"{route.model}:latest")
-        return next(
-            (as_count(m.get("context_length")) for m in running if m.get("name", m.get("model")) in names), None
-        )
+        windows = {as_text(m.get("name", m.get("model"))).lower(): as_count(m.get("context_length")) for m in running}
+        return windows.get(name := route.model.lower(), windows.get(f"{name}:latest"))
 
     is_ollama = False
     try:
@@ -47,5 +46,6 @@ async def _ask(route: Route, state: State, headers: list[tuple[str, str]]) -> in
             raise
         if is_ollama and error.failure.status == 404:
             raise unfit("the model is not pulled on its server; run `ollama pull`") from None
-        return None
+        # Other servers borrow its port. One that the user calls Ollama may sit behind a gateway that hides the path.
+        return NOT_OLLAMA if error.failure.status == 404 and route.provider.kind != "ollama" else None
     return window or None

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from tests.support.fleets import answered_by
-from tests.support.provider import Say, ScriptedProvider, quota
+from tests.support.provider import Fail, Raw, Say, ScriptedProvider, quota
 from tests.support.proxy import Proxy
 from tests.support.received import Received
 from tests.support.requests import DIALECTS, Step, Use, User, parse_reply, request
@@ -22,13 +22,15 @@ from tests.support.strict import (
     seals,
     thought_signature,
 )
-from tests.support.wire import PATHS, encode, seal
+from tests.support.wire import PATHS, encode, named_event, seal
 
 KIMI_ID, ID_OF_41, ID_WITH_SIGNATURE = "functions.read:0", "call_" + "a" * 36, "call_1__thought__" + "Q" * 932
 HOSTS = {
     "openrouter": ({"like": "openrouter"}, "google/gemini-3.1-pro-preview"),
     "gateway": ({"dialect": "chat"}, "unlisted"),
     "kimi-messages": ({"dialect": "messages"}, "kimi-k2.6"),
+    "roomy-replies": ({"like": "openrouter"}, "recursive/flint-v1.0:free"),  # it may write nine tenths of its window
+    "always-thinks": ({"like": "zai"}, "glm-5.3"),
 }
 CLIENT_FIELDS = {
     "chat": {"temperature": 1.4, "reasoning_effort": "high", "enable_thinking": True},
@@ -254,3 +256,51 @@ def test_a_named_responses_model_gets_ids_that_fit_too(fleet):
 
 def test_a_null_option_is_not_carried_into_another_dialect(fleet):
     assert "temperature" not in fleet.land("anthropic", request("chat", HISTORY, temperature=None)).body
+
+
+THINKING_OFF = {"thinking": {"type": "disabled"}}
+
+
+@pytest.mark.parametrize("switch", [THINKING_OFF, {"reasoning": {"enabled": False}}, {"reasoning": {"max_tokens": 99}}])
+def test_no_effort_is_set_beside_a_field_that_contradicts_it(fleet, switch):
+    def title_call(**fields):
+        body = encode(request("chat", HISTORY[:1], model=TARGETS["deepseek"].model, **fields))
+        fleet.proxy.post(body, provider="at-deepseek", session=fleet.session, headers={"x-tokenweir-role": "title"})
+        return body, fleet.provider.requests[-1]
+
+    assert title_call()[1].effort == "low"
+    body, received = title_call(**switch)
+    assert received.raw == body
+
+
+def test_thinking_stays_off_on_a_hop_only_where_it_can_be_turned_off(fleet):
+    body = request("chat", HISTORY[:1], **THINKING_OFF)
+    assert fleet.send("deepseek", body).body["thinking"] == THINKING_OFF["thinking"]
+    assert "thinking" not in fleet.send("always-thinks", body).body
+
+
+def test_the_reply_limit_on_a_hop_allows_for_a_prompt_longer_than_its_estimate(fleet):
+    body = request("chat", [User("x=1;" * 30_000)], max_tokens=256_000)
+    received = fleet.send("roomy-replies", body)
+    assert 200_000 < received.body["max_tokens"] < 262_144 - len(received.raw) / 3.3
+
+
+def test_beta_flags_travel_with_the_fields_that_need_them(fleet):
+    for dialect, expected in (("messages", "some-feature"), ("chat", None)):
+        body = request(dialect, HISTORY[:1], model="to-anthropic")
+        fleet.proxy.post(body, dialect, session=fleet.session, headers={"anthropic-beta": "some-feature"})
+        assert fleet.provider.requests[-1].headers.get("anthropic-beta") == expected
+
+
+def test_a_translated_error_keeps_its_wait(fleet):
+    fleet.provider.queue(Fail(429, {"error": {"message": "Slow down"}}, {"retry-after": "7"}))
+    response = fleet.proxy.post(request("chat", HISTORY[:1], model="throttled"), provider="at-anthropic")
+    assert (response.status_code, response.headers.get("retry-after")) == (429, "7")
+
+
+def test_text_that_a_responses_stream_gives_only_whole_is_translated(fleet):
+    item = {"type": "message", "content": [{"type": "output_text", "text": "All at once."}]}
+    done = named_event("response.output_item.done", output_index=0, item=item)
+    fleet.provider.queue(Raw([done, named_event("response.completed", response={"output": [item]})]))
+    fleet.send("openai-responses", request("chat", HISTORY[:1]))
+    assert parse_reply("chat", fleet.response).text == "All at once."

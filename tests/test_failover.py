@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import sqlite3
+import time
 
 import pytest
 
@@ -16,6 +17,7 @@ from tests.support.proxy import PATIENCE
 from tests.support.replies import events_of
 from tests.support.requests import DIALECTS, IMAGE, Step, User, parse_reply, request, source
 from tests.support.scratch import write_files
+from tokenweir.proxy.reply import KEEP_ALIVE_EVERY
 
 HELLO = [User("hello")]
 UNDER_WAY = [*HELLO, Step("Hello."), User("Go on.")]
@@ -325,3 +327,59 @@ def test_the_all_spent_message_holds_nothing_that_opencode_retries_and_its_advic
     proxy.write_config(fleets.config | {"privacy": {"allow": allowed}})
     proxy.restart()
     assert answered_by(ask(proxy, "small-2503", headers=OPENCODE)) == "rate-limited-5000"
+
+
+@pytest.mark.full
+def test_a_session_is_not_stuck_on_a_fallback_that_starts_to_refuse_it(start_proxy, provider, spare, make_provider):
+    last = make_provider()
+    proxy = start_proxy(chain_of(provider, spare, last))
+
+    def moved_to_the_fallback(session):
+        provider.queue(quota(3600))
+        assert answered_by(ask(proxy, session=session)) == "b"
+        proxy.cli("reset")
+        spare.queue(Fail(400, REFUSAL))
+
+    moved_to_the_fallback("picky")
+    assert answered_by(ask(proxy, steps=UNDER_WAY, session="picky")) == "a"
+    moved_to_the_fallback("wrong")
+    provider.queue(Fail(400, REFUSAL))
+    assert ask(proxy, steps=UNDER_WAY, session="wrong").content == REFUSAL
+    assert last.requests == []
+
+
+@pytest.mark.full
+def test_ollamas_window_is_found_in_any_letter_case_and_not_imposed_on_another_server(
+    start_proxy, make_provider, fleets
+):
+    pages = {
+        "Mixed:8B": {"models": [{"name": "mixed:8b", "context_length": 32768}]},
+        "other": Fail(404),
+        "shut": Fail(404),
+    }
+    hosts = [{"like": "ollama"}, {"quirks": {"truncates_silently": True}}]  # the second, as by its port alone
+    for name, page in pages.items():
+        server = make_provider()
+        server.pages["/api/ps"] = page
+        fleets.add(name.lower()[:5], server, hosts[name == "other"], model=name)
+    proxy = start_proxy(fleets.config)
+    system = source(2, lines=500)
+    assert [answered_by(ask(proxy, name, system=system)) for name in ("mixed", "other")] == ["mixed", "other"]
+    assert "OLLAMA_CONTEXT_LENGTH" in message_of(ask(proxy, "shut", system=system))
+    assert answered_by(ask(proxy, "shut")) == "shut"
+
+
+@pytest.mark.full
+def test_a_slow_refusal_arrives_with_its_own_status(start_proxy, provider):
+    proxy = start_proxy(chain_of(provider))
+
+    def slowly():
+        yield b" "
+        time.sleep(1.5 * KEEP_ALIVE_EVERY)
+        yield b'{"error": {"message": "Slow down"}}'
+
+    provider.queue(Raw(slowly(), "application/json", 429, {"retry-after": "7"}))
+    response = ask(proxy)
+    assert (response.status_code, response.headers["retry-after"], message_of(response)) == (429, "7", "Slow down")
+    provider.queue(Say(delay=1.5 * KEEP_ALIVE_EVERY, then="error"))
+    assert ask(proxy).status_code == 503

@@ -127,3 +127,7 @@
   set: {truncates_silently: false}  # run by Ollama's service, at their full window
   source: docs.ollama.com/cloud
   date: 2026-10
+- urls: ["https://ollama.com/*"]
+  set: {truncates_silently: false}
+  source: docs.ollama.com/cloud
+  date: 2026-10
