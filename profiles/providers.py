@@ -30,7 +30,8 @@ class Provider:
     native_url: str
     models_url: str
     nearby: bool  # on this machine or a private network
-    runs_nearby: bool  # and is no cloud service reached through a nearby address
+    may_be_own: bool  # the user's own server, as far as its address and software tell
+    inherited: bool  # its address is from OpenCode's config
     timeouts: Timeouts
     own: ProviderSettings
 
@@ -55,7 +56,8 @@ def build_providers(settings: Settings, catalog: Catalog, inherited: dict[str, s
     providers: dict[str, Provider] = {}
     plain = ProviderSettings()
     for name in dict.fromkeys([*presets(), *configured, *catalog.providers]):
-        provider = _build(name, configured.get(name, plain), settings, catalog)
+        is_inherited = name in inherited and not settings.providers.get(name, plain).base_url
+        provider = _build(name, configured.get(name, plain), is_inherited, settings, catalog)
         if name in settings.providers and name in RESERVED:
             raise ConfigError(f"providers.{name}: that name is one of the proxy's own paths; choose another")
         if provider.base_url:
@@ -65,7 +67,7 @@ def build_providers(settings: Settings, catalog: Catalog, inherited: dict[str, s
     return providers
 
 
-def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalog) -> Provider:
+def _build(name: str, own: ProviderSettings, inherited: bool, settings: Settings, catalog: Catalog) -> Provider:
     kind = own.like or name
     preset, listing = presets().get(kind, {}), catalog.providers.get(kind)
     known = kind in presets() or listing is not None
@@ -75,6 +77,7 @@ def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalo
     base_url = own.base_url or usual_url
     # A provider that only resembles another is another host, and gets none of its keys.
     usual_keys = listing.key_env if listing and kind == name else ()
+    nearby, local_software = (bool(url) and is_nearby(url) for url in (base_url, usual_url))
     timeouts = settings.timeouts
     if own.timeouts.model_fields_set:
         timeouts = Timeouts.model_validate(timeouts.model_dump() | own.timeouts.model_dump(exclude_unset=True))
@@ -91,8 +94,9 @@ def _build(name: str, own: ProviderSettings, settings: Settings, catalog: Catalo
         subscription=preset.get("subscription", "plan" in kind and known),
         native_url=own.base_url or preset.get("native_url", base_url),
         models_url=f"{base_url}/models" if own.base_url else preset.get("models_url", f"{base_url}/models"),
-        nearby=bool(base_url) and is_nearby(base_url),
-        runs_nearby=bool(base_url) and is_nearby(base_url) and (not usual_url or is_nearby(usual_url)),
+        nearby=nearby,
+        may_be_own=local_software or (nearby and (inherited or not usual_url)),
+        inherited=inherited,
         timeouts=timeouts,
         own=own,
     )

@@ -33,6 +33,7 @@ class Registry:
         self.loaded = load_profiles(settings, sources)
         self.for_model = lru_cache(maxsize=4096)(self._for_model)
         self._like_its_family = lru_cache(maxsize=256)(self._placed_by_dialect)
+        self._in_dialect = lru_cache(maxsize=256)(_speaking)
         self.paid_twin = lru_cache(maxsize=256)(self._paid_twin)
         for file, name in self._retention.providers_named:
             if name != UPSTREAM and name not in catalog.providers:
@@ -68,6 +69,13 @@ class Registry:
         """The route that a request names. `bare`: its URL named no provider."""
         if not model or len(model) > LONGEST_MODEL_NAME or not model.isprintable():
             raise RequestError(f"`model` must be 1 to {LONGEST_MODEL_NAME} printable characters")
+        route = self._named(provider, model, bare, dialect)
+        # The address and the client's dialect come from one entry of OpenCode's config, and so belong together.
+        as_configured = provider.inherited and not bare and route.provider is provider
+        stated = provider.own.dialect or route.profile.dialect
+        return self._in_dialect(route, dialect) if as_configured and not stated else route
+
+    def _named(self, provider: Provider, model: str, bare: bool, dialect: str) -> Route:
         listed = model in self.catalog.models(provider.kind)
         if route := self.profiles.get(model):
             # Another provider's model may share a shipped profile's name, and must not end up at Zen.
@@ -161,6 +169,10 @@ class Registry:
             return route
         fix = f"{suggestion(name, self.profiles)}add it under `profiles`"
         raise ConfigError(f"{where}: `{name}` is not a profile or provider/model; {fix}")
+
+
+def _speaking(route: Route, dialect: str) -> Route:
+    return route if route.dialect in (None, dialect) else replace(route, dialect=dialect)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -54,7 +54,7 @@ class Route:
 
     @property
     def may_be_local(self) -> bool:
-        return self.retention == "local" or (self.retention == "unknown" and self.provider.runs_nearby)
+        return self.retention == "local" or (self.retention == "unknown" and self.provider.may_be_own)
 
     @property
     def paid(self) -> bool:

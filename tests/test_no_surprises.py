@@ -1,10 +1,14 @@
 """Ways in which a prompt or key could go somewhere unexpected, or one request could spoil another's."""
 
+import pytest
+
 from tests.support.fleets import GLM, answered_by, chain_of, models_asked, route_in
 from tests.support.provider import Fail, Say, quota
 from tests.support.requests import User, long_session, request
 from tests.support.scratch import write_files
 from tests.test_fleet import ONLINE, OPEN, catalogue, entry, in_chain, online, ranked
+from tokenweir.config.loading import Sources
+from tokenweir.proxy.world import load_world
 
 HELLO = [User("hello")]
 
@@ -111,3 +115,17 @@ def test_history_held_by_a_provider_is_not_lost_in_translation(start_proxy, prov
     response = start_proxy().post(body, "responses")
     assert (response.status_code, provider.requests) == (400, [])
     assert "history that the provider holds" in response.text
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "model"),
+    [
+        ("lmstudio", "http://desktop.fritz.box:1234/v1", "qwen/qwen3-coder-30b"),
+        ("zai", "http://192.168.1.5:8000/v1", "glm-4.7-flash"),
+    ],
+)
+def test_a_self_hosted_model_that_the_catalogue_prices_at_zero_has_no_cloud_fallback(home, name, address, model):
+    write_files(home / ".config/opencode", {"opencode.json": {"provider": {name: {"options": {"baseURL": address}}}}})
+    world = load_world(Sources())
+    route = world.registry.find(f"{name}/{model}")
+    assert world.chain(route).routes == [route]

@@ -1,12 +1,13 @@
 import gzip
+import itertools
 import json
 import socket
 import threading
 
 import pytest
 
-from tests.support.fleets import GLM
-from tests.support.provider import Fail, Hang, Raw, Say
+from tests.support.fleets import DEEPSEEK, GLM
+from tests.support.provider import Fail, Hang, Raw, Say, quota
 from tests.support.requests import DIALECTS, Step, Use, User, long_session, parse_reply, request
 from tests.support.wire import PATHS, encode
 
@@ -151,3 +152,30 @@ def test_passthrough_turns_off_every_rewrite(start_proxy, provider):
     body = encode(request("chat", long_session(60), model=GLM))
     proxy.post(body)
     assert provider.requests[0].raw == body
+
+
+@pytest.mark.full
+def test_zen_gets_opencodes_own_headers_stream_and_tools_even_pruned_and_on_a_hop(start_proxy, provider):
+    proxy = start_proxy()
+    identity = {f"x-opencode-{name}": name for name in ("session", "request", "project", "client")}
+    identity |= {"user-agent": "opencode/1.19.5", "authorization": "Bearer public"}
+    for stream in (True, False):
+        body = request("chat", long_session(60), model=GLM, stream=stream)
+        provider.queue(*[quota()] * stream)
+        proxy.post(body, headers=identity)
+        for received in provider.requests[-1 - stream :]:
+            assert received.results[1].startswith("[Pruned")
+            assert (received.body.get("stream"), received.body["tools"]) == (body.get("stream"), body["tools"])
+            assert identity.items() <= received.headers.items()
+    assert [received.model for received in provider.requests] == [GLM, DEEPSEEK, DEEPSEEK]
+
+
+@pytest.mark.full
+def test_an_address_from_opencodes_config_is_spoken_to_as_opencode_speaks_to_it(start_proxy, provider):
+    models = {"deepseek": "deepseek-v4-pro", "anthropic": "claude-opus-4-7", "openai": "unlisted"}
+    config = {"provider": {name: {"options": {"baseURL": provider.url}} for name in models}}
+    proxy = start_proxy(files={"../opencode/opencode.json": config})
+    for (name, model), dialect in itertools.product(models.items(), DIALECTS):
+        body = encode(request(dialect, HELLO, model=model))
+        proxy.post(body, dialect, name)
+        assert (provider.requests[-1].dialect, provider.requests[-1].raw) == (dialect, body)
