@@ -11,7 +11,7 @@ from tokenweir.routing.health import Health
 
 HOUR, DAY = 3600, 86400
 NOW = 20_800 * DAY + 18 * HOUR  # Sunday 13 December 2026, 18:00 UTC
-TO_MIDNIGHT = 6 * HOUR
+TO_MIDNIGHT, TO_PACIFIC = 6 * HOUR, 14 * HOUR
 
 
 def typed(kind, message="Mensaje traducido."):
@@ -71,8 +71,8 @@ ERRORS = {
     "cerebras flat": (429, {"message": "Requests per minute limit exceeded"}, after(9), "rate_limit", "model", 9),
     "cerebras field": (400, {"message": "unsupported", "code": "wrong_api_format"}, {}, "bad_request", None, None),
     "google minute": (429, google("limit: 15", {"retryDelay": "34s"}), {}, "rate_limit", "model", 34),
-    "google day": (429, google("retry in 3s", {"quotaId": "RequestsPerDay"}), {}, "quota", "model", TO_MIDNIGHT),
-    "google no allowance": (429, google("limit: 0. Please retry in 3s"), {}, "quota", "model", TO_MIDNIGHT),
+    "google day": (429, google("retry in 3s", {"quotaId": "RequestsPerDay"}), {}, "quota", "model", TO_PACIFIC),
+    "google no allowance": (429, google("limit: 0. Please retry in 3s"), {}, "quota", "model", TO_PACIFIC),
     "google bad key": (400, [error("API key not valid.")], {}, "bad_key", "account", None),
     "zai balance": (429, error("余额不足", code="1113"), {}, "no_credit", "account", None),
     "zai rate": (429, error("busy", code="1302"), {}, "rate_limit", "model", None),

@@ -1,6 +1,7 @@
 # What an error means. The first rule that matches applies: `status` lists HTTP statuses, and `text` is a
 # regular expression over the lower-cased body. An error that matches none is the caller's own bad request.
 # A model's limit is one key's, unless it is counted `by_address`.
+# A quota with no stated wait returns at the hour `day_ends_at`, UTC; by default 0.
 # Collected in 2026-10 from the sources named.
 - {class: bad_request, status: [400, 422], text: "[\"']input.?[\"']:", source: "validation errors quote the prompt, which may hold any of the words below"}
 - {class: bad_request, status: [403, 404], text: "no endpoints found that support|moderation|flagged", source: "OpenRouter, of one request"}
@@ -39,8 +40,13 @@
 - {class: bad_key, status: [200, 400, 403], text: "api.?key.{0,20}(not valid|invalid|expired)|invalid.{0,3}api.?key|authentication_error", source: Google answers 400}
 - {class: client_refused, status: [403, 426], source: HTTP}
 - {class: quota, scope: account, status: [429], text: '"code": ?"?13(08|10)', source: openclaw/openclaw#33813}
-# Google states a short wait even where waiting cannot help.
-- {class: quota, ignore_wait: true, status: [429], text: 'limit: 0\b|perday', source: continuedev/continue#9570}
+# Google states a short wait even where waiting cannot help. Its day ends at midnight Pacific time, an hour sooner in summer.
+- class: quota
+  ignore_wait: true
+  day_ends_at: 8
+  status: [429]
+  text: 'limit: 0\b|perday'
+  source: continuedev/continue#9570; ai.google.dev/gemini-api/docs/rate-limits, read 2027-01-02
 - {class: quota, status: [429], text: "per day|daily (limit|quota)", source: console.groq.com/docs/rate-limits}
 - {class: overload, status: [429], text: '"code": ?"?1305', source: openclaw/openclaw#33813}
 - {class: rate_limit, status: [429], source: HTTP}
