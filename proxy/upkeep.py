@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..config.errors import ConfigError
 from ..config.files import read_yaml
+from ..config.jsonc import read_text, skip_blank
 from ..config.loading import Sources
 from ..config.paths import config_dir
 from ..opencode import files as opencode_files
 from ..profiles import cache
-from ..profiles.loading import profile_files
+from ..profiles.loading import profile_files, shipped_order
 from . import discovery
 from .logs import log, log_defect
 from .state import State
@@ -29,7 +30,8 @@ def start_chores(state: State) -> None:
         await discovery.refresh(state.world, state.upstream)
 
     async def reread_keys() -> None:
-        state.world.forget_keys()  # version 2 keeps them in its database, which changes all the time
+        # Version 2 keeps them in its database, which changes all the time.
+        await asyncio.to_thread(state.world.read_keys)
 
     reloader = Reloader(state)
     chores = {
@@ -59,9 +61,9 @@ class Reloader:
     def __init__(self, state: State) -> None:
         self._state = state
         self._loaded = self._seen = _fingerprint(state.world.sources)
-        self._had_settings = True
+        self._protective = {state.world.sources.file: "{}"}
         with suppress(ConfigError):
-            self._had_settings = _has_settings(state.world.sources)
+            self._protective = _protective_files(state.world)
 
     async def check(self) -> None:
         state, old = self._state, self._state.world
@@ -71,14 +73,14 @@ class Reloader:
             return
         self._loaded = self._seen
         try:
-            world, has_settings = await asyncio.to_thread(self._load, old.sources)
+            world, protective = await asyncio.to_thread(self._load, old.sources)
         except ConfigError as error:
             state.config_problem = f"the changed config is not in use, and the last good one stays: {error}"
             log.error(state.config_problem)
             return
         if _fingerprint(old.sources) != self._loaded:  # another save began meanwhile
             return
-        self._had_settings = has_settings
+        self._protective = protective
         world.rank_by(old.records)
         state.world, state.config_problem = world, None
         fixed = [name for name in _NEED_A_RESTART if getattr(world.settings, name) != getattr(state.bound_with, name)]
@@ -88,15 +90,31 @@ class Reloader:
         for warning in filter(None, (state.config_problem, _privacy_change(old, world), *unresolved(world))):
             log.warning(warning)
 
-    def _load(self, sources: Sources) -> tuple[World, bool]:
-        has_settings = _has_settings(sources)
-        if self._had_settings and not has_settings:  # the defaults may protect less
-            raise ConfigError(f"{sources.file} is missing or empty; to use the defaults, write {{}} in it or restart")
-        return load_world(sources), has_settings
+    def _load(self, sources: Sources) -> tuple[World, dict[Path, str]]:
+        for file, nothing in self._protective.items():
+            if not _has_content(file):
+                raise ConfigError(f"{file} is missing or empty; to use the defaults, write {nothing} in it or restart")
+        world = load_world(sources)
+        world.read_keys()
+        return world, _protective_files(world)
 
 
-def _has_settings(sources: Sources) -> bool:
-    return sources.file.exists() and read_yaml(sources.file) is not None
+def _protective_files(world: World) -> dict[Path, str]:
+    """The files whose loss would leave defaults that may protect less, each with its way of saying nothing."""
+    sources, shipped = world.sources, shipped_order()
+    files = {sources.file: "{}"} | {folder / "retention.yml": "[]" for folder in sources.folders}
+    for name, loaded in world.registry.loaded.items():
+        if name in shipped and (loaded.profile.retention or loaded.own_fallback or not loaded.shipped):
+            files[Path(loaded.source)] = "{}"
+    return {file: nothing for file, nothing in files.items() if _has_content(file)}
+
+
+def _has_content(file: Path) -> bool:
+    if not file.exists():
+        return False
+    if file.suffix.lower().startswith(".json"):
+        return skip_blank(text := read_text(file), 0) < len(text)
+    return read_yaml(file) is not None
 
 
 def _privacy_change(old: World, new: World) -> str | None:

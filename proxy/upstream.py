@@ -161,4 +161,7 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or url.host in _LOOPBACK or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
-    return httpx.Proxy(address if "://" in address else f"http://{address}")
+    address = address if "://" in address else f"http://{address}"
+    if not address.lower().startswith(("http://", "https://")):
+        raise AttemptError(Failure("unfit", detail="only HTTP proxies work; set HTTPS_PROXY to one, or use NO_PROXY"))
+    return httpx.Proxy(address)

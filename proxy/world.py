@@ -41,8 +41,8 @@ class World:
     def usable_providers(self) -> list[Provider]:
         return self.keyring.usable
 
-    def forget_keys(self) -> None:
-        vars(self).pop("keyring", None)
+    def read_keys(self) -> None:
+        self.keyring = Keyring(self.registry)
 
     def rank_by(self, records: Mapping[str, Json]) -> None:
         self.records, self._chains = records, {}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import resource
 import shutil
 import socket
@@ -14,7 +15,7 @@ import httpx
 import pytest
 
 from tests.support.faults import Fleets
-from tests.support.fleets import answered_by, chain_of, models_asked, route_in
+from tests.support.fleets import GLM, answered_by, chain_of, models_asked, route_in
 from tests.support.network import Front, make_certificate
 from tests.support.provider import Drop, Fail, Say, quota
 from tests.support.proxy import Proxy
@@ -149,6 +150,59 @@ def test_a_deleted_or_emptied_config_keeps_the_old_and_says_so(open_state, left)
     file.write_text(STRICT.replace("lean", "off"))
     tick(reloader)
     assert (state.world.settings.prune.mode, state.config_problem) == ("off", None)
+
+
+@pytest.mark.parametrize("emptied", [False, True], ids=["deleted", "emptied"])
+@pytest.mark.parametrize(
+    ("name", "stricter", "nothing"),
+    [
+        ("retention.yml", "- {provider: opencode, class: may-train}", "[]"),
+        (f"profiles/{GLM}.json", '{"retention": "may-train"}', "{}"),
+    ],
+    ids=["terms", "profile"],
+)
+def test_a_lost_file_of_stricter_terms_loosens_nothing(open_state, name, stricter, nothing, emptied):
+    write_files(Sources().file.parent, {name: stricter})
+    state, file = open_state(), Sources().file.parent / name
+    reloader = upkeep.Reloader(state)
+    file.write_text("") if emptied else file.unlink()
+    tick(reloader)
+    assert state.world.registry.profiles[GLM].retention == "may-train"
+    assert str(file) in state.config_problem
+    file.write_text(nothing)
+    os.utime(file, (1, 1))  # a change, however coarse the file system's clock
+    tick(reloader)
+    assert (state.world.registry.profiles[GLM].retention, state.config_problem) == ("zero-retention", None)
+
+
+def test_a_profile_of_ones_own_can_be_deleted(open_state):
+    write_files(
+        Sources().file.parent, {"profiles/own.json": {"provider": "ollama", "model": "m", "retention": "local"}}
+    )
+    state = open_state()
+    reloader = upkeep.Reloader(state)
+    (Sources().file.parent / "profiles/own.json").unlink()
+    tick(reloader)
+    assert ("own" in state.world.registry.profiles, state.config_problem) == (False, None)
+
+
+def test_keys_are_read_again_by_the_chore_and_not_by_a_request(open_state, home):
+    world, logins = open_state().world, home / ".local/share/opencode"
+    write_files(logins, {"auth.json": {"groq": {"type": "api", "key": "new"}}})
+    world.read_keys()
+    (logins / "auth.json").unlink()
+    assert world.own_key(world.registry.providers["groq"]) == "new"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_socks_proxy_is_neither_misused_nor_bypassed(start_proxy, make_provider, scheme):
+    socks, fleets = make_provider(), Fleets()
+    fleets.add("a", socks, {"base_url": f"http://127.0.0.2:{socks.port}/v1"})  # 127.0.0.1 is never proxied
+    variables = {"http_proxy": f"{scheme}://127.0.0.1:{socks.port}", "no_proxy": "localhost"}
+    proxy = start_proxy(fleets.config, env=variables)
+    assert "only HTTP proxies" in proxy.post(asking()).text
+    assert (socks.requests, "Traceback" in proxy.log()) == ([], False)
 
 
 def test_half_a_saved_config_is_not_applied_even_if_the_save_begins_during_a_reload(open_state, monkeypatch):
