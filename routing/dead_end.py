@@ -123,10 +123,10 @@ def no_route_error(misses: list[Miss], chain: Chain, from_opencode: bool, now: f
 
 
 def _plain(miss: Miss, from_opencode: bool) -> str:
-    """OpenCode retries any error whose text holds a status such as 429, or the words "rate limit"."""
+    """OpenCode acts on providers' error codes wherever they appear: it retries, compacts, or shows its own text."""
     if not from_opencode or (miss.failure and not miss.failure.status):
         return miss.reason
-    return "throttled" if miss.kind == "rate_limit" else CLASSES[miss.kind].words
+    return CLASSES[miss.kind].words
 
 
 def _return(miss: Miss, now: float) -> str:

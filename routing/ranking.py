@@ -34,11 +34,7 @@ class Ranked:
 
 
 def evidence_of_free(route: Route) -> tuple[float, tuple[str, ...]]:
-    """How sure it is that a model costs nothing. Each piece of evidence removes a share of the doubt."""
-    if route.provider.subscription:
-        return 0, ("part of a subscription",)
-    if not route.free:
-        return 0, ("it has a price" if route.paid else "no price is known",)
+    """How sure it is that a free model costs nothing. Each piece of evidence removes a share of the doubt."""
     found = (*(route.facts.evidence if route.facts else ()), *(["named free"] if route.model.endswith("free") else []))
     return 1 - math.prod(1 - EVIDENCE[piece] for piece in found), found
 

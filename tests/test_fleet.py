@@ -11,6 +11,9 @@ from tests.support.provider import Fail, Hang, Raw, Say, quota
 from tests.support.requests import IMAGE, User, long_session, request
 from tests.support.scratch import write_files
 from tests.support.waiting import eventually
+from tokenweir.config.loading import Sources
+from tokenweir.proxy.world import load_world
+from tokenweir.routing.fleet import Needs
 from tokenweir.routing.tasks import category_for, kind_of_task
 
 HELLO = [User("hello")]
@@ -153,6 +156,38 @@ def test_auto_chooses_once_by_hard_needs_and_kind_of_task(start_proxy, provider)
     assert proxy.post(request("chat", HELLO, model="auto/cooking")).status_code == 404
     provider.queue(quota())
     assert proxy.post(request("chat", HELLO, model="auto"), session="top one only").status_code == 400
+
+
+def test_the_default_blocklist_can_be_lifted():
+    classifier = "openrouter/nvidia/nemotron-3.5-content-safety:free"
+    for blocked in (True, False):
+        flags = OPEN | {"auto": {"mode": "ultra_free"}, "discovery": {"block_defaults": blocked}}
+        world = load_world(Sources(flags=flags))
+        chain = world.chain(None, needs=Needs(provider=world.registry.providers["openrouter"]))
+        assert (classifier in [route.id for route in chain.routes]) is not blocked
+
+
+@pytest.mark.full
+def test_auto_with_a_category_follows_that_categorys_ranking(start_proxy):
+    proxy = start_proxy(OPEN)
+    leaders = {
+        "coding": "minimax-m3",
+        "reasoning": "longcat-2",
+        "speed": "x-lightning",
+        "multimodal": "inkling",
+        "writing": "gemma-4",
+    }
+    listed = {
+        model: entry(images=kind == "multimodal", reasoning=kind == "reasoning") for kind, model in leaders.items()
+    }
+    copy = proxy.home / ".cache/opencode/models.json"
+    write_files(copy.parent, {copy.name: catalogue("http://127.0.0.1:9/v1", opencode=listed)})
+    os.utime(copy, (max(time.time(), 1.8e9),) * 2)
+    assert list(ranked(proxy, "--category", "multimodal")) == ["opencode/inkling"]
+    proxy.restart()
+    for category, model in leaders.items():
+        response = proxy.post(request("chat", HELLO, model=f"auto/{category}"), session=category)
+        assert answered_by(response) == f"opencode/{model}"
 
 
 def test_sota_only_admits_leading_families_alone(start_proxy):
