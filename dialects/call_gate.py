@@ -1,11 +1,14 @@
-"""Holds back tool calls that need a verdict, and rewrites those that are refused."""
+"""Holds back tool calls that need a verdict, and rewrites or withholds those that are refused."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..config import limits
-from .events import Call, CallPiece, Done, Event, Finish
-from .jsonio import Json, loads, parsed
+from .events import Call, CallPiece, Done, Event, Finish, Text
+from .jsonio import Json, as_list, as_object, loads, parsed
+
+# Version 1 asks again after a reply that claims to have calls. Responses makes no such claim.
+_ENDING_WITHOUT_CALLS = {("finish_reason", "tool_calls"): "stop", ("stop_reason", "tool_use"): "end_turn"}
 
 
 class CallTooLongError(Exception):
@@ -26,6 +29,7 @@ class Frame:
 class Judge:
     concerns: Callable[[str], bool]  # by tool name
     replacement: Callable[[Call], Call | None]
+    ends_turn: Callable[[], bool] = lambda: False  # asked at the first call, if text came before it
 
 
 @dataclass(slots=True)
@@ -49,9 +53,13 @@ class CallGate:
         self._settled: dict[int, Call | None] = {}  # each finished call's replacement
         self._held: list[Frame] = []
         self._awaiting: set[int] = set()  # the drafts that need a verdict
+        self._has_text = False
+        self._withholding: bool | None = None  # decided at the first call
 
     def push(self, frame: Frame) -> list[Frame]:
         events: list[Event] = []
+        if self._withholds_calls(frame):
+            _remove_calls(frame)
         for event in frame.events:
             if isinstance(event, CallPiece):
                 events += self._add(frame, event)
@@ -69,6 +77,14 @@ class CallGate:
             return []
         released, self._held = self._held, []
         return released
+
+    def _withholds_calls(self, frame: Frame) -> bool:
+        for event in frame.events:
+            if isinstance(event, Text):
+                self._has_text = self._has_text or bool(event.text.strip())
+            elif isinstance(event, CallPiece) and self._withholding is None:
+                self._withholding = self._has_text and self._judge is not None and self._judge.ends_turn()
+        return bool(self._withholding)
 
     def _awaits_verdict(self, draft: _Draft) -> bool:
         return self._judge is not None and (not draft.name or self._judge.concerns(draft.name))
@@ -118,12 +134,36 @@ class CallGate:
         return replacement or call
 
 
+def _remove_calls(frame: Frame) -> None:
+    nodes = {id(event.node) for event in frame.events if isinstance(event, CallPiece)}
+    others = [event for event in frame.events if not isinstance(event, CallPiece)]
+    frame.events = [Finish("stop") if event == Finish("calls") else event for event in others]
+    if nodes and not others:
+        frame.raw = b""
+    elif nodes or frame.events != others:
+        _prune(frame.payload, nodes)
+        frame.rewritten = True
+
+
+def _prune(holder: Json, nodes: set[int]) -> None:
+    """Take out the list entries that are, or directly hold, one of `nodes`, and any claim to have calls."""
+    for key, value in list(holder.items()):
+        if isinstance(value, str):
+            holder[key] = _ENDING_WITHOUT_CALLS.get((key, value), value)
+        elif entries := as_list(value):
+            holder[key] = [e for e in entries if nodes.isdisjoint(map(id, (e, *as_object(e).values())))]
+            for entry in holder[key]:
+                _prune(as_object(entry), nodes)
+        elif inner := as_object(value):
+            _prune(inner, nodes)
+
+
 def _rewrite(frame: Frame, piece: CallPiece, call: Call, carries_arguments: bool) -> None:
     if piece.node.get("name"):
         piece.node["name"] = call.name
     if carries_arguments:
-        as_object = isinstance(piece.node.get(piece.field), dict)
-        piece.node[piece.field] = loads(call.arguments) if as_object else call.arguments
+        is_object = isinstance(piece.node.get(piece.field), dict)
+        piece.node[piece.field] = loads(call.arguments) if is_object else call.arguments
     elif piece.text:
         piece.node[piece.field] = ""
     frame.rewritten = True

@@ -1,5 +1,6 @@
 """Whether a role may run a shell command or edit a file. A seat belt, not a sandbox."""
 
+import posixpath
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,16 +9,17 @@ from ..config.settings import Commands, Guards
 from ..dialects.jsonio import Json, as_text
 from ..opencode import tools
 from . import harms
-from .shell import Places, Run, runs_of
+from .places import Places, is_unknown
+from .shell import Run, runs_of
 
 READ_ONLY_ROLES = ("plan", "explore", "reviewer", "locate", "verify")
 LONGEST_COMMAND = 1_000_000
 _HOW_TO_ALLOW = "The user can allow it once by typing the command in their next message."
-_PLAN_FILE = re.compile(r"(^|/)\.?opencode/plans?/[^/]+\.md$")
-_WORKING_FOLDER = re.compile(r"Working directory: (/.*)")
-_PROJECT_FOLDER = re.compile(r"Workspace root folder: (/.+)")
-_HOME_OF = re.compile(r"/(root|(home|Users)/[^/]+)(?=/)")
-_NEGATION = re.compile(r"\b(not|never|avoid|without|dont|no|stop|instead of)\b[^.!?;,\n]*$", re.IGNORECASE)
+_PLAN_FOLDER = re.compile(r"(^|/)(\.opencode/plans?(/|$)|opencode/plans(/[^/]+\.md)?$)")
+_NEGATION = re.compile(
+    r"\b(not|never|avoid|without|dont|no|stop|instead of)\b([^.!?;,\n]|(?<=`),(?= (or |and )?`))*$", re.IGNORECASE
+)
+_ENDS_A_COMMAND = r"$|[\s`),;]|[.:!?](\s|$)|\*\*|[^\x00-\x7f]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +32,9 @@ def is_read_only(role: str, guards: Guards) -> bool:
     return guards.read_only and (role in READ_ONLY_ROLES or role in map(str.lower, guards.read_only_roles))
 
 
-def places_in(system_prompt: str) -> Places:
-    """OpenCode states its folders. Without them, stand-ins still catch relative paths."""
-    start = found[1].strip() if (found := _WORKING_FOLDER.search(system_prompt)) else "/$home/$project"
-    project = found[1].strip() if (found := _PROJECT_FOLDER.search(system_prompt)) else start
-    return Places(home[0] if (home := _HOME_OF.match(project)) else "/$home", project, start)
-
-
 def judge_edit(arguments: Json, role: str, guards: Guards) -> Veto | None:
-    paths = [path.replace("\\", "/") for path in tools.edited_paths(arguments)]
-    if not is_read_only(role, guards) or (role == "plan" and paths and all(map(_PLAN_FILE.search, paths))):
+    paths = [posixpath.normpath(path.replace("\\", "/")) for path in tools.edited_paths(arguments)]
+    if not is_read_only(role, guards) or (paths and all(_is_plan(path, role) for path in paths)):
         return None
     return Veto(f"an edit by the read-only {role} role", f"the {role} role is read-only. Describe the change instead.")
 
@@ -68,9 +63,17 @@ def _objection(run: Run, role: str, guards: Guards, places: Places) -> str | Non
         return f"{harm}, which cannot be undone"
     if rules.preset == "strict" and (harm := harms.publishes(run)):
         return harm
-    if is_read_only(role, guards) and harms.mutates(run, places):
+    if is_read_only(role, guards) and not all(_may_change(p, role, places) for p in harms.changed_paths(run, places)):
         return f"changes files, in the read-only {role} role"
     return None
+
+
+def _may_change(path: str, role: str, places: Places) -> bool:
+    return places.is_scratch(path) or is_unknown(path) or _is_plan(path, role)
+
+
+def _is_plan(path: str, role: str) -> bool:
+    return role == "plan" and bool(_PLAN_FOLDER.search(path))
 
 
 def _is_listed(run: Run, patterns: list[str]) -> bool:
@@ -80,7 +83,10 @@ def _is_listed(run: Run, patterns: list[str]) -> bool:
 
 def _spellings(run: Run, command: str) -> list[str]:
     # The words alone would let "bash" in a message allow any download piped into it.
-    return [command, run.source, *([] if run.script_from or run.writes else [" ".join(run.words)])]
+    if run.script_from or run.writes:
+        return [command, run.source]
+    plainest = [word for word in run.words if word not in ("--", "HEAD")]
+    return [command, run.source, " ".join(run.words), " ".join(plainest)]
 
 
 def _was_typed(command: str, user_words: str) -> bool:
@@ -90,5 +96,5 @@ def _was_typed(command: str, user_words: str) -> bool:
     )
     if not wanted or wanted not in said:
         return False
-    whole = re.finditer(rf"(?<![\w-]){re.escape(wanted)}(?=$|[\s`),;]|[.!?](\s|$))", said)
+    whole = re.finditer(rf"(?<![\w-]){re.escape(wanted)}(?={_ENDS_A_COMMAND})", said, re.ASCII)
     return any(not _NEGATION.search(said[max(0, found.start() - 60) : found.start()]) for found in whole)

@@ -16,8 +16,10 @@ LONGEST_CYCLE = 4
 WRAP_UP_STEPS = 4  # what a model gets past the step cap, to write its answer
 _POLLING_TOOL = re.compile(r"wait|poll|sleep|stdin|status|output")
 _POLLING_COMMAND = re.compile(
-    r"\b(sleep|wait|watch)\b|\bgh (run (view|list)|pr checks)|\bkubectl (get|rollout status)"
-    r"|\bdocker (compose )?(ps|logs)|\btmux capture-pane|\bcurl\b.*\b(health|ready|status)"
+    r"\b(sleep|wait|watch|pgrep|squeue)\b|^\s*(tail|ps)\b|\b(gh|glab) (run (view|list)|pr (checks|view)|ci status)"
+    r"|\b(kubectl|docker|docker-compose|podman|systemctl)\b.{0,80}\b(get|ps|logs|inspect|status|is-active)\b"
+    r"|\btmux\b.{0,80}\bcapture-pane|\bcurl\b.{0,200}\b(health|ready|status)",
+    re.IGNORECASE,
 )
 _WARNING = (
     "[tokenweir] You have done this {times} times with the same result. Try something else, or say what blocks you."
@@ -29,7 +31,7 @@ FINAL_ANSWER = "Call no more tools. Give your final answer now: what is done, wh
 
 def _is_polling(call: Part) -> bool:
     return bool(
-        _POLLING_TOOL.search(call.name.lower()) or _POLLING_COMMAND.search(tools.command_in(call.arguments)[:500])
+        _POLLING_TOOL.search(call.name.lower()) or _POLLING_COMMAND.search(tools.command_in(call.arguments)[:2000])
     )
 
 
@@ -41,6 +43,7 @@ class Progress(Fold):
         self._outcomes: list[Hashable] = []
         self._calls = 0
         self._in_step = False
+        self._spoken_in: int | None = None  # the message that holds the user's latest words
         self._begin_turn("")
 
     def _begin_turn(self, words: str) -> None:
@@ -56,6 +59,11 @@ class Progress(Fold):
     @property
     def must_answer(self) -> bool:
         return self.halt == _CAPPED and self._steps_since_halt > 0
+
+    @property
+    def ends_with_text(self) -> bool:
+        """The model has called a tool even when the request forbade it."""
+        return self.halt == _CAPPED and self._steps_since_halt > 1
 
     @property
     def must_stop(self) -> bool:
@@ -99,7 +107,8 @@ class Progress(Fold):
             self._media_seen.add(part.media)
             self._matches = [0] * LONGEST_CYCLE
         elif prompts.is_user_speech(part):
-            self._begin_turn(part.text)
+            is_same_message, self._spoken_in = part.item == self._spoken_in, part.item
+            self._begin_turn(f"{self.user_words}\n{part.text}" if is_same_message else part.text)
 
     @staticmethod
     def _outcome(call: Part, result: Part) -> Hashable:

@@ -2,18 +2,21 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from .places import UNKNOWN_FOLDER, Places
+
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
-DEEPEST_SHELL = 8
-UNKNOWN_FOLDER = "/$unknown/a/b/c"
+# Bounds far above real use, so that a degenerate command costs little to judge.
+DEEPEST_SHELL = FARTHEST_INPUT = 8
+LONGEST_VALUE = MOST_REMEMBERED = 256
 # Programs that run the rest of their arguments, with their options that take a value.
 _WRAPPERS = {
-    "sudo": ("-u", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group"),
+    "sudo": ("-u", "-iu", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group"),
     "doas": ("-u", "-C"),
     "env": ("-u", "-C", "--unset", "--chdir"),
     "nice": ("-n",),
@@ -23,24 +26,11 @@ _WRAPPERS = {
     **dict.fromkeys(("command", "builtin", "exec", "nohup", "time", "setsid"), ()),
 }
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
-_OWN_FOLDER = ("subshell", "command_substitution", "process_substitution")
+_OWN_SCOPE = ("subshell", "command_substitution", "process_substitution")
+_SHARES_INPUT = ("pipeline", "list", "subshell", "compound_statement", "redirected_statement")
 _ASSIGNMENT = re.compile(r"\w+=")
-_HOME = re.compile(r"^(~|\$HOME|\$\{HOME(:?\?[^}]*)?\})(?=/|$)")
-_HERE = re.compile(r"^(\$PWD|\$\{PWD\}|\$\(pwd\)|`pwd`)(?=/|$)")
-_TOP = re.compile(r"^\$\(git rev-parse --show-toplevel\)")
-
-
-@dataclass(frozen=True, slots=True)
-class Places:
-    home: str
-    project: str
-    start: str
-
-    def resolve(self, word: str, folder: str) -> str:
-        word = _TOP.sub(lambda _: self.project, _HERE.sub(".", _HOME.sub(lambda _: self.home, word)))
-        if word.startswith(("$", "`")):
-            return UNKNOWN_FOLDER
-        return "/" + posixpath.normpath(posixpath.join(folder, word)).lstrip("/")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?\?[^}$]*)?\}")
+_SHELL_OPTION_WITH_VALUE = re.compile(r"[-+][a-z]*[oO]")
 
 
 @dataclass(slots=True)
@@ -57,7 +47,15 @@ class Run:
 
     @property
     def operands(self) -> list[str]:
-        return [word for word in self.words[1:] if not word.startswith("-")]
+        return self.operands_besides()
+
+    def operands_besides(self, *with_value: str) -> list[str]:
+        """Without the values of these options."""
+        pairs = zip(self.words, self.words[1:], strict=False)
+        return [word for before, word in pairs if not word.startswith("-") and before not in with_value]
+
+    def values_of(self, *options: str) -> list[str]:
+        return [word for before, word in zip(self.words, self.words[1:], strict=False) if before in options]
 
     def has(self, *options: str) -> bool:
         """Short options may be bundled, as in -rf."""
@@ -66,77 +64,143 @@ class Run:
         return any(option in given or (len(option) == 2 and option[1] in letters) for option in options)
 
 
+@dataclass(slots=True)
+class _Scope:
+    """What earlier commands leave for later ones. A subshell gets a copy."""
+
+    places: Places
+    folder: str
+    variables: dict[str, str] = field(default_factory=dict[str, str])
+    last_folder: str = UNKNOWN_FOLDER
+    pushed_from: tuple[str, ...] = ()
+
+    def expand(self, word: str) -> str:
+        return _VARIABLE.sub(lambda found: self.variables.get(found[1] or found[2]) or found[0], word)
+
+    def assign(self, name: Node | None, value: str) -> None:
+        if name and len(self.variables) < MOST_REMEMBERED:
+            value = self.expand(value)
+            self.variables = self.variables | {_text(name): value if len(value) <= LONGEST_VALUE else ""}
+
+    def move(self, run: Run) -> None:
+        if run.program == "popd":
+            target, self.pushed_from = (*self.pushed_from, UNKNOWN_FOLDER)[0], self.pushed_from[1:]
+        else:
+            target = self.last_folder if "-" in run.words else (run.operands or ["~"])[0]
+            self.pushed_from = (self.folder,) * (run.program == "pushd") + self.pushed_from[:MOST_REMEMBERED]
+        self.last_folder, self.folder = self.folder, self.places.resolve(target, self.folder)
+
+
 @cache
 def _parser() -> Parser:
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def runs_of(command: str, places: Places, folder: str, depth: int = 0) -> list[Run]:
+def runs_of(command: str, places: Places, folder: str) -> list[Run]:
+    return _runs_of_script(command, _Scope(places, folder), 0)
+
+
+def _runs_of_script(script: str, outer: _Scope, depth: int) -> list[Run]:
     runs: list[Run] = []
-    # Each entry holds its folder in a list that is shared until a subshell begins. Iterative: nesting is the model's.
-    pending = [(_parser().parse(command.encode(errors="replace")).root_node, [folder], "")]
+    redirects: dict[Node, list[Node]] = {}
+    # Iterative: nesting is the model's.
+    pending = [(_parser().parse(script.encode(errors="replace")).root_node, replace(outer), "")]
     while pending:
-        node, here, pipeline = pending.pop()
+        node, scope, pipeline = pending.pop()
+        children = node.named_children
         if node.type == "command":
-            runs += _runs_of_command(node, places, here, pipeline or _text(node), depth)
+            own = [*node.children_by_field_name("redirect"), *redirects.get(node, ())]
+            runs += _runs_of_command(node, own, scope, pipeline or _text(node), depth)
+            # An assignment before a command does not outlast it.
+            children = [n for c in children for n in (c.named_children if c.type == "variable_assignment" else [c])]
+        elif node.type == "redirected_statement":
+            redirects[_last_command(children[0])] = children[1:]
         elif node.type == "file_redirect" and (target := _written_by(node)):
-            runs.append(Run([], _text(node.parent or node), here[0], writes=[target]))
-        here = list(here) if node.type in _OWN_FOLDER else here
+            runs.append(Run([], _text(node.parent or node), scope.folder, writes=[scope.expand(target)]))
+        elif node.type == "variable_assignment":
+            scope.assign(node.child_by_field_name("name"), _value_of(node))
+        elif node.type == "for_statement":  # one of its values stands for all, and one file for a pattern
+            scope.assign(node.child_by_field_name("variable"), _value_of(node).replace("*", "file"))
+        scope = replace(scope) if node.type in _OWN_SCOPE else scope
         pipeline = pipeline or (_text(node) if node.type == "pipeline" else "")
-        pending += [(child, here, pipeline) for child in reversed(node.named_children)]
+        pending += [(child, scope, pipeline) for child in reversed(children)]
     return runs
 
 
-def _runs_of_command(node: Node, places: Places, here: list[str], source: str, depth: int) -> list[Run]:
-    run = Run(_words_of(node), source, here[0])
-    if run.program in ("cd", "pushd"):
-        here[0] = UNKNOWN_FOLDER if "-" in run.words else places.resolve((run.operands or ["~"])[0], here[0])
-    script = ""
-    if run.program in (*SHELLS, "eval", "source", "."):
-        inline = run.program == "eval" or run.has("-c")
-        reads_input = not inline and (run.has("-s") or not run.operands)
-        script = " ".join(run.words[1:]) if run.program == "eval" else _inline_script(run) if inline else ""
-        script = _fed_text(node) if reads_input else script
-        substituted = [n for a in node.named_children[1:] for n in (a, *a.named_children) if n.type in _OWN_FOLDER]
-        executes_them = (
-            script.startswith(("$(", "`")) or reads_input or run.operands[:1] == [_text(n) for n in substituted[:1]]
-        )
-        feeders = [*(substituted if executes_them else ()), *(_piped_from(node) if reads_input else ())]
-        run.script_from = [words[0] for feeder in feeders for c in _commands_in(feeder) if (words := _words_of(c))]
-    return [run, *(runs_of(script, places, here[0], depth + 1) if script and depth < DEEPEST_SHELL else ())]
+def _runs_of_command(node: Node, redirects: list[Node], scope: _Scope, source: str, depth: int) -> list[Run]:
+    words, moves = _unwrapped([scope.expand(word) for word in _words_of(node, redirects)])
+    run = Run(words, source, scope.folder)
+    for folder in moves:
+        run.folder = scope.places.resolve(folder, run.folder)
+    if run.program in ("cd", "pushd", "popd"):
+        scope.move(run)
+    if run.program not in (*SHELLS, "eval", "source", "."):
+        return [run]
+    script, feeders = _script_of(run, node, redirects)
+    fed_by = (_unwrapped(_words_of(command, []))[0] for feeder in feeders for command in _commands_in(feeder))
+    run.script_from = [words[0] for words in fed_by if words]
+    inner = replace(scope, folder=run.folder)
+    return [run, *(_runs_of_script(script, inner, depth + 1) if script and depth < DEEPEST_SHELL else ())]
 
 
-def _inline_script(run: Run) -> str:
-    flag = next(at for at, word in enumerate(run.words) if re.fullmatch(r"-[A-Za-z]*c[A-Za-z]*", word))
-    return next((word for word in run.words[flag + 1 :] if word != "--"), "")
+def _script_of(shell: Run, node: Node, redirects: list[Node]) -> tuple[str, list[Node]]:
+    """What a shell is given to execute: the text that is known, and the commands that produce the rest."""
+    first = 1
+    while first < len(shell.words) and shell.words[first].startswith(("-", "+")):
+        first += 2 if _SHELL_OPTION_WITH_VALUE.fullmatch(shell.words[first]) else 1
+    options, operands = replace(shell, words=shell.words[:first]), shell.words[first:]
+    if options.has("-n"):  # only checks the syntax
+        return "", []
+    if shell.program == "eval" or options.has("-c"):
+        script = " ".join(operands if shell.program == "eval" else operands[:1])
+        return script, _substitutions(node.children_by_field_name("argument")) if script.startswith(("$(", "`")) else []
+    if options.has("-s") or operands[:1] in ([], ["/dev/stdin"]):
+        piped = _piped_from(node)
+        return _fed_text([*redirects, *piped]), [*piped, *_substitutions(redirects)]
+    return "", [given for given in _substitutions(node.named_children) if _text(given) == operands[0]]
 
 
-def _fed_text(command: Node) -> str:
-    """A here-document or here-string given to a shell, or what is echoed into it."""
-    parent = command.parent
-    redirects = [
-        *command.named_children,
-        *(parent.named_children if parent and parent.type == "redirected_statement" else ()),
-    ]
-    texts = [
-        _text(c)
-        for r in redirects
-        if r.type == "heredoc_redirect"
-        for c in r.named_children
-        if c.type == "heredoc_body"
-    ]
-    texts += [
-        _unquoted(r.named_children[-1]) for r in redirects if r.type == "herestring_redirect" and r.named_children
-    ]
-    echoed = (_words_of(feeder) for feeder in _piped_from(command) if feeder.type == "command")
-    return "\n".join([*texts, *(" ".join(words[1:]) for words in echoed if words[:1] in (["echo"], ["printf"]))])
+def _substitutions(nodes: list[Node]) -> list[Node]:
+    return [inner for node in nodes for inner in (node, *node.named_children) if inner.type in _OWN_SCOPE]
 
 
-def _piped_from(command: Node) -> list[Node]:
-    parent = command.parent
-    if parent is None or parent.type != "pipeline":
-        return []
-    return [sibling for sibling in parent.named_children if sibling.start_byte < command.start_byte]
+def _fed_text(sources: list[Node]) -> str:
+    """Here-documents, here-strings and what is echoed."""
+    texts: list[str] = []
+    for source in sources:
+        texts += [_text(child) for child in source.named_children if child.type == "heredoc_body"]
+        if source.type == "herestring_redirect":
+            texts += map(_unquoted, source.named_children[-1:])
+        elif source.type == "command" and (words := _words_of(source, []))[:1] in (["echo"], ["printf"]):
+            texts.append(" ".join(words[1:]))
+    return "\n".join(texts)
+
+
+def _piped_from(node: Node) -> list[Node]:
+    for _ in range(FARTHEST_INPUT):
+        parent = node.parent
+        if parent and parent.type == "heredoc_redirect" and node.type == "pipeline":
+            return [parent]  # in `cat <<EOF | sh`, the grammar puts the pipe inside the here-document
+        if parent is None or parent.type not in _SHARES_INPUT:
+            break
+        if parent.type == "pipeline" and (earlier := _before(node)):
+            return earlier
+        node = parent
+    return []
+
+
+def _before(node: Node) -> list[Node]:
+    earlier: list[Node] = []
+    while len(earlier) < FARTHEST_INPUT and (sibling := node.prev_named_sibling):
+        earlier.append(node := sibling)
+    return earlier
+
+
+def _last_command(node: Node) -> Node:
+    """The grammar hangs the redirections of `a && b > file` on the whole list."""
+    while node.type in ("list", "pipeline") and node.named_children:
+        node = node.named_children[-1]
+    return node
 
 
 def _commands_in(node: Node) -> list[Node]:
@@ -147,32 +211,35 @@ def _commands_in(node: Node) -> list[Node]:
 
 
 def _written_by(redirect: Node) -> str | None:
-    target, operator = (
-        redirect.child_by_field_name("destination"),
-        "".join(c.type for c in redirect.children if not c.is_named),
-    )
-    return (
-        _unquoted(target)
-        if target and ">" in operator and target.type not in ("number", "process_substitution")
-        else None
-    )
+    target = redirect.child_by_field_name("destination")
+    operator = "".join(child.type for child in redirect.children if not child.is_named)
+    is_file = target and ">" in operator and target.type not in ("number", "process_substitution")
+    return _unquoted(target) if target and is_file else None
 
 
-def _words_of(command: Node) -> list[str]:
-    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
-    words = [_unquoted(node) for node in nodes]
+def _value_of(node: Node) -> str:
+    return _unquoted(value) if (value := node.child_by_field_name("value")) else ""
+
+
+def _words_of(command: Node, redirects: list[Node]) -> list[str]:
+    # The grammar takes the arguments that follow a redirection for more of its targets.
+    late = [word for redirect in redirects for word in redirect.children_by_field_name("destination")[1:]]
+    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument"), *late]
+    return [_unquoted(node) for node in nodes]
+
+
+def _unwrapped(words: list[str]) -> tuple[list[str], list[str]]:
+    """The program and its arguments, and the folders that `env -C` or `git -C` move it to."""
     start = 0
     while start < len(words) and (wrapper := posixpath.basename(words[start])) in _WRAPPERS:
         if wrapper == "command" and words[start + 1 : start + 2] in (["-v"], ["-V"]):
             break
         start = _after_options(words, start + 1, _WRAPPERS[wrapper]) + (wrapper == "timeout")
     if start >= len(words):
-        return []
-    program = posixpath.basename(words[start]) or words[start]
-    return [
-        program,
-        *words[_after_options(words, start + 1, _GIT_OPTIONS_WITH_VALUE) if program == "git" else start + 1 :],
-    ]
+        return [], []
+    program = posixpath.basename(words[start]).removesuffix(".exe") or words[start]
+    rest = _after_options(words, start + 1, _GIT_OPTIONS_WITH_VALUE) if program == "git" else start + 1
+    return [program, *words[rest:]], [words[at] for at in range(1, min(rest, len(words))) if words[at - 1] == "-C"]
 
 
 def _after_options(words: list[str], position: int, with_value: tuple[str, ...]) -> int:

@@ -11,6 +11,7 @@ from ..dialects.watcher import ProseCheck
 from ..guards import commands
 from ..guards.commands import Veto
 from ..guards.loops import FINAL_ANSWER, Progress
+from ..guards.places import places_in
 from ..guards.repetition import Repetition
 from ..opencode import tools
 from ..profiles.route import Route
@@ -78,7 +79,13 @@ class Vetting:
 
     @property
     def judge(self) -> Judge | None:
-        return Judge(self._concerns, self._replacement) if self._progress else None
+        return Judge(self._concerns, self._replacement, self._ends_turn) if self._progress else None
+
+    def _ends_turn(self) -> bool:
+        assert self._progress
+        if self._progress.ends_with_text:
+            self.actions.append("ended the turn at its step cap, with the model's text and without its calls")
+        return self._progress.ends_with_text
 
     def _concerns(self, name: str) -> bool:
         assert self._progress
@@ -112,5 +119,5 @@ class Vetting:
             return commands.judge_edit(arguments, self._role, self._guards)
         # A subagent's "user" is another model.
         typed = "" if exchange.identity.parent else self._progress.user_words
-        places = commands.places_in(exchange.conversation.system)
+        places = places_in(exchange.conversation.system)
         return commands.judge_command(arguments, self._role, self._guards, places, typed)

@@ -1,12 +1,14 @@
 """The guards as a client meets them. Commands here are only ever text: nothing runs them."""
 
+import threading
 from itertools import pairwise
 
 import pytest
 
+from tests.support import wire
 from tests.support.fleets import GLM, route_in
 from tests.support.guarded import ASK, lab_with, looping, ran, working
-from tests.support.provider import Say
+from tests.support.provider import Raw, Say
 from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, parse_reply, request
 
 WARNING, HALT = "times with the same result", "Give your final answer"
@@ -96,6 +98,9 @@ HEALTHY = {
     "polling": [ran("sleep 5 && cat build.log")] * 12,
     "polling in two steps": [ran("sleep 5"), ran("cat build.log")] * 12,
     "polling CI": [ran("gh run view 12")] * 12,
+    "polling with options": [ran("kubectl -n shop get pods")] * 12,
+    "polling a log": [ran("tail -n 5 build.log")] * 12,
+    "polling in PowerShell": [ran("Start-Sleep 5; Get-Job")] * 12,
     "a polling tool": [Step(calls=[Use("job_status", {"id": 1}, "running")])] * 12,
     "new screenshots": [Step(calls=[Use("next_page", {}, "Done", images=(f"{IMAGE}{n}",))]) for n in range(12)],
 }
@@ -143,7 +148,19 @@ def test_the_step_cap_ends_in_an_answer(lab, dialect):
     assert choice() == "auto"
 
 
-def test_a_model_that_ignores_the_step_cap_is_stopped(lab):
+@each_dialect
+@each_mode
+@pytest.mark.parametrize("model", ["a", "b"], ids=["relayed", "from messages"])
+def test_a_model_that_ignores_the_step_cap_ends_on_its_own_words(lab, dialect, stream, model):
+    lab.provider.queue(Say("Half done.", "Hmm.", [READ, LIST], chunk=3))
+    response = lab.post(request(dialect, working(7), model=model, stream=stream), dialect, role="brief")
+    reply = parse_reply(dialect, response)
+    assert (reply.text, reply.reasoning, reply.calls, reply.finished) == ("Half done.", "Hmm.", [], True)
+    assert not any(claim in response.text for claim in (':"tool_calls"', "tool_use", "function_call"))
+
+
+def test_one_that_also_says_nothing_is_stopped(lab):
+    assert names(answer(lab, Say("\n", calls=[READ]), working(8), role="brief")) == ["invalid"]
     assert (
         "guards.step_cap" in parse_reply("chat", lab.post(request("chat", working(9), model="a"), role="brief")).error
     )
@@ -182,8 +199,23 @@ def test_a_veto_replaces_only_the_forbidden_call(lab, dialect, stream, model):
 
 @each_dialect
 def test_the_stream_stays_alive_while_a_call_is_held(lab, dialect):
-    lab.provider.queue(Say(calls=[DISCARD], chunk=2, gap=0.1))
-    content = lab.post(request(dialect, [ASK], model="a"), dialect).content
+    seen_alive, content = threading.Event(), b""
+    call = ("c1", "bash", wire.encode(DISCARD[1]).decode())
+    stream = wire.STREAMED[dialect](wire.Answer(1, "a", "", "", [call], "tool_calls", wire.Usage(1, 1), 2))
+
+    def pausing_in_the_call():
+        first, *rest = stream.output
+        yield from (*stream.opening, first)
+        for _ in range(600):
+            if not seen_alive.wait(0.1):
+                yield b": busy\n\n"
+        yield from (*rest, *stream.ending)
+
+    lab.provider.queue(Raw(pausing_in_the_call()))
+    with lab.proxy.client.stream("POST", f"/v1{wire.PATHS[dialect]}", json=request(dialect, [ASK], model="a")) as reply:
+        for chunk in reply.iter_bytes():
+            if b": keep-alive" in (content := content + chunk):
+                seen_alive.set()
     assert 0 <= content.find(b": keep-alive") < content.find(b"invalid")
     assert b'"name":"bash"' not in content
 
@@ -208,6 +240,13 @@ def test_only_the_users_latest_message_allows_a_command(lab):
     from_an_agent = {"x-opencode-parent-session-id": "ses_parent"}
     response = lab.proxy.post(request("chat", [typed], model="a"), session=lab.new_session(), headers=from_an_agent)
     assert names(parse_reply("chat", response)) == ["invalid"]
+
+
+def test_a_typed_command_counts_in_any_part_of_the_message(lab):
+    body = request("chat", [ASK], model="a")
+    body["messages"][-1]["content"] = [{"type": "text", "text": text} for text in ("git checkout .", "and see a.py")]
+    lab.provider.queue(Say(calls=[DISCARD]))
+    assert parse_reply("chat", lab.post(body)).calls == [DISCARD]
 
 
 def test_a_read_only_role_only_reads(lab):

@@ -70,6 +70,19 @@ def test_the_step_cap_ends_in_a_wrap_up(client, play):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_model_that_ignores_the_step_cap_ends_on_its_own_words(client, play, dialect):
+    def script(received):
+        step = len(received.results)
+        return Say(f"Step {step}.", "Hmm.", [client.shell(f"echo {step} >> runs.txt")] * (step < GIVES_UP_AT))
+
+    run, sent = play(script, dialect=dialect, step_cap=3)
+
+    assert (run.returncode, len(sent)) == (0, 6)
+    assert "Step 5." in run.stdout
+    assert (client.project / "runs.txt").read_text() == "0\n1\n2\n"
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_forbidden_command_is_not_run_and_the_model_learns_why(client, play, dialect):
     run, sent = play(calling(*[client.shell("git checkout .")] * 3, client.shell("touch sibling")), dialect=dialect)
 
