@@ -8,9 +8,11 @@ from ..profiles.registry import AUTO, AUTO_NAMES
 from ..profiles.route import Route
 from ..pruning.policy import why_unpruned
 from ..routing.chain import Chain, Skip, meets_floor
+from ..routing.effort import RANK
 from ..routing.fleet import Needs, free_routes
 from ..routing.health import Health
 from ..store import reports
+from .accounting import prices_of
 from .world import ANY_CODING_TASK, World
 
 NAMED_IN_A_NOTE = 12
@@ -26,7 +28,8 @@ _RECORD_DEFAULTS = {
 
 
 def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
-    records = reports.route_records(connection, now)
+    recent = reports.recent_attempts(connection)
+    records = reports.route_records(connection, now, recent)
     for row in reports.totals(connection):
         if row["outcome"] == "ok":
             records.setdefault(row["route"], {}).update(answered=row["requests"], cost_if_paid=row["cost_if_paid"])
@@ -35,7 +38,7 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
         "latest": reports.latest_request(connection),
         "sessions": reports.sessions(connection),
         "savings": reports.savings(connection),
-        "latency": reports.latency(connection),
+        "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),
     }
 
 
@@ -71,7 +74,7 @@ def notes(world: World) -> list[str]:
 
 def build_status(world: World, health: Health, ledger: Json, now: float, warnings: list[str | None]) -> Json:
     records: dict[str, Json] = ledger.pop("records")
-    model, chain = _main_chain(world, ledger.pop("latest"))
+    model, chain = _main_chain(world, *ledger.pop("latest"))
     skips = {skip.name: skip for skip in chain.skips}
     registry = world.registry
     used = [route for name in records if (route := registry.find(name))]
@@ -94,15 +97,12 @@ def build_status(world: World, health: Health, ledger: Json, now: float, warning
     }
 
 
-def _main_chain(world: World, latest: tuple[str, str] | None) -> tuple[str, Chain]:
+def _main_chain(world: World, model: str, role: str) -> tuple[str, Chain]:
     """The model that the latest session asked for, and its chain.
 
     Before any session: the default profile's, or else that of the first of the user's own that has a fallback.
     """
     registry = world.registry
-    lane, role = latest or ("", "")
-    by_role = registry.role_routes.get(role)
-    model = lane.removesuffix(f">{by_role.id}") if by_role else lane
     if model in AUTO_NAMES:
         category = model.partition("/")[2]
         return model, world.chain(None, role, Needs(category, category_named=True) if category else ANY_CODING_TASK)
@@ -124,15 +124,15 @@ def _route(route: Route, world: World, health: Health, now: float, in_chain: boo
         "until": resting and resting.until,
         "retention": route.retention,
         "free": route.free,
+        "priced": route.cost is not None,
         "in_chain": in_chain,
         "held_back": skip and skip.reason,
         "held_by_privacy": bool(skip and skip.by_privacy),
         "not_pruned": why_unpruned(route, world.settings.prune),
-        "paid_twin": _prices(world.registry.paid_twin(route)) if route.free else None,
+        "paid_twin": _paid_twin(route, world) if route.free else None,
     }
 
 
-def _prices(route: Route | None) -> Json | None:
-    if route is None or route.cost is None:
-        return None
-    return {"model": route.key} | route.cost.model_dump(include={"input", "output", "cache_read", "cache_write"})
+def _paid_twin(route: Route, world: World) -> Json | None:
+    twin = world.registry.paid_twin(route)
+    return twin and {"model": twin.key} | prices_of(twin, world.settings.prune)

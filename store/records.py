@@ -28,6 +28,8 @@ class Session:
     efforts: dict[str, str] = field(default_factory=dict[str, str])  # by route and role, as last sent
     corrections: dict[str, dict[str, float]] = field(default_factory=dict[str, dict[str, float]])  # by route
     role: str = ""  # of its last main request
+    asked: str = ""  # the route or `auto` name in its last main request, answered or not
+    asked_as: str = ""  # and that request's role
     told_to_compact: bool = False
     turn: int = 0  # a checksum of the user's latest words
     turn_steps: int = 0  # in the history last seen

@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from statistics import median
 
-from ..config.schema import LEVELS
 from ..dialects.jsonio import Json, loads
 
 RECENT_ATTEMPTS = 5000
@@ -22,7 +21,6 @@ NOT_THE_ROUTES_FAULT = (
 )
 _REPORTED = ("fresh", "cached", "written", "output", "reasoning", "cost")
 _ESTIMATED = ("tokens_before", "tokens_after", "tokens_rewritten", "tokens_saved", "cost_saved", "cost_if_paid")
-_EFFORT_RANK: dict[str, int] = {level: rank for rank, level in enumerate(LEVELS)}
 
 
 def savings(connection: sqlite3.Connection) -> Json:
@@ -43,16 +41,11 @@ def totals(connection: sqlite3.Connection) -> list[Json]:
     return [dict(row) for row in connection.execute(f"SELECT route, outcome, {sums} FROM totals GROUP BY 1, 2")]
 
 
-def latest_request(connection: sqlite3.Connection) -> tuple[str, str] | None:
-    """The lane and role of the latest main session that got an answer. Until one has, a route that was tried."""
-    answered = """SELECT route, role, state FROM sessions JOIN pins ON session = id
-        WHERE parent IS NULL ORDER BY last DESC LIMIT 1"""
-    if row := connection.execute(answered).fetchone():
-        lanes: Json = loads(row["state"])["lanes"]
-        in_use = (name for name, lane in reversed(lanes.items()) if lane["route"] == row["route"])
-        return next(in_use, row["route"]), row["role"]
-    row = connection.execute("SELECT route, role FROM sessions ORDER BY last DESC LIMIT 1").fetchone()
-    return row and (row["route"], row["role"])
+def latest_request(connection: sqlite3.Connection) -> tuple[str, str]:
+    """The model that the latest main session asked for, and its role. Empty before any."""
+    query = "SELECT state FROM sessions JOIN pins ON session = id WHERE parent IS NULL ORDER BY last DESC LIMIT 1"
+    state: Json = loads(row["state"]) if (row := connection.execute(query).fetchone()) else {}
+    return state.get("asked", ""), state.get("asked_as", "")
 
 
 def sessions(connection: sqlite3.Connection) -> list[Json]:
@@ -71,16 +64,18 @@ def session_attempts(connection: sqlite3.Connection, session: str) -> list[Json]
     ][::-1]
 
 
-def _recent(connection: sqlite3.Connection) -> list[sqlite3.Row]:
+def recent_attempts(connection: sqlite3.Connection) -> list[sqlite3.Row]:
     columns = "route, model, effort, outcome, first_output_ms, total_ms, output, reasoning"
     return connection.execute(f"SELECT {columns} FROM attempts ORDER BY id DESC LIMIT ?", (RECENT_ATTEMPTS,)).fetchall()
 
 
-def route_records(connection: sqlite3.Connection, now: float) -> dict[str, Json]:
+def route_records(
+    connection: sqlite3.Connection, now: float, recent: list[sqlite3.Row] | None = None
+) -> dict[str, Json]:
     """By route: its recent success rate and latency, and how far into its quota it is."""
     records: defaultdict[str, Json] = defaultdict(dict)
     attempts: defaultdict[str, list[sqlite3.Row]] = defaultdict(list)
-    for row in _recent(connection):
+    for row in recent or recent_attempts(connection):
         if row["outcome"] not in NOT_THE_ROUTES_FAULT:
             attempts[row["route"]].append(row)
     for route, rows in attempts.items():
@@ -90,7 +85,7 @@ def route_records(connection: sqlite3.Connection, now: float) -> dict[str, Json]
             "success_rate": len(waits) / len(rows),
             "first_output_ms": median(waits) if waits else None,
         }
-    today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome != 'unfit' GROUP BY route"
+    today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome NOT IN ('unfit', 'stopped') GROUP BY 1"
     for route, requests in connection.execute(today, (int(now // 86400),)):
         records[route]["requests_today"] = requests
     for route, requests in connection.execute("SELECT route, requests FROM limit_hits"):
@@ -98,15 +93,15 @@ def route_records(connection: sqlite3.Connection, now: float) -> dict[str, Json]
     return dict(records)
 
 
-def latency(connection: sqlite3.Connection) -> list[Json]:
+def latency(recent: list[sqlite3.Row]) -> list[Json]:
     """Medians by model and effort, over recent answers."""
     groups: defaultdict[tuple[str, str], list[sqlite3.Row]] = defaultdict(list)
-    for row in _recent(connection):
+    for row in recent:
         if row["outcome"] == "ok":
             groups[row["model"], row["effort"]].append(row)
     measures = ("first_output_ms", "total_ms", "output", "reasoning")
     return [
         {"model": model, "effort": effort or None, "requests": len(rows)}
         | {name: median(row[name] or 0 for row in rows) for name in measures}
-        for (model, effort), rows in sorted(groups.items(), key=lambda g: (g[0][0], _EFFORT_RANK.get(g[0][1], -1)))
+        for (model, effort), rows in groups.items()
     ]

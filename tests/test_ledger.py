@@ -83,8 +83,25 @@ def test_free_work_is_priced_on_its_twin_and_the_order_follows_the_latest_sessio
     assert order() == (GLM, [GLM, DEEPSEEK])
     assert route_in(proxy.status(), GLM)["requests_at_last_limit"] == 1
     provider.script = lambda received: quota(3600)
-    assert proxy.post(hello(), session="ses_4").is_error
-    assert order() == (GLM, [GLM, DEEPSEEK])
+    assert proxy.post(hello(DEEPSEEK), session="ses_4").is_error
+    assert order() == (DEEPSEEK, [DEEPSEEK, GLM])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("unstated", [{"cache_read": 0}, {}], ids=["zero", "missing"])
+def test_spending_and_savings_agree_on_a_cache_with_no_price(start_proxy, provider, unstated):
+    proxy = start_proxy(chain_of(provider, each=[{"cost": {"input": 2, "output": 0} | unstated}]))
+    provider.queue(Say("ok", usage={"input": 1_000_000, "cached": 1_000_000, "output": 1}))
+    proxy.post(hello("a"))
+    assert proxy.status()["savings"]["reported"]["cost"] == pytest.approx(2 * 0.1)
+
+
+def test_a_request_that_never_left_uses_no_quota(tmp_path):
+    with closing(Store(tmp_path / "ledger.db")) as store:
+        for outcome in ("ok", "stopped", "unfit", "quota"):
+            store.add_attempt(attempt(time=DAY, outcome=outcome))
+        record = store.read(lambda connection: reports.route_records(connection, DAY)).result()["r"]
+    assert (record["requests_today"], record["requests_at_last_limit"]) == (2, 1)
 
 
 def test_a_locked_file_fails_no_request_and_loses_no_row(start_proxy):

@@ -82,6 +82,7 @@ def test_savings_keep_the_bill_apart_from_estimates_and_give_their_basis(page, b
     bills = [received.usage for received in busy.provider.requests if received.usage]
     rate = sum(bill.cached for bill in bills) / sum(bill.input for bill in bills)
     expect(page.locator(".card.measured")).to_contain_text(f"{round(rate * 100, 1):g}% cache hit rate")
+    expect(page.locator(".card.measured")).to_contain_text("Leaves out 1 route with no known price")
     expect(page.locator(".card.estimate").first).to_contain_text("net of lost cache")
     twin = route_in(busy.status(), DEEPSEEK)["paid_twin"]["model"]
     expect(page.locator(".basis li")).to_contain_text(["No paid twin", f"As {twin}: $"])

@@ -23,18 +23,19 @@ function pruning(estimated) {
       negative && "negative"));
 }
 
-function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning, cost }) {
+function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning, cost }, routes) {
+  const unpriced = routes.filter((route) => route.answered && !route.priced && route.retention !== "local");
+  const missing = unpriced.length ? ` Leaves out ${count(unpriced.length, "route")} with no known price.` : "";
   return card("From providers", "measured",
     figure(percent(rate), "cache hit rate", `${compact(cached)} cached, ${compact(fresh)} fresh and ${compact(written)} written tokens.`),
-    figure(dollars(cost), "spent", `Their counts at list prices, with ${compact(output)} output tokens${reasoning ? `, ${compact(reasoning)} of them reasoning` : ""}.`));
+    figure(dollars(cost), "spent", `Their counts at list prices, with ${compact(output)} output tokens${reasoning ? `, ${compact(reasoning)} of them reasoning` : ""}.${missing}`));
 }
 
 function basis({ profile, paid_twin: twin, cost_if_paid: cost }) {
-  const cached = twin && price(twin.cache_read ?? twin.input);
   return html("li", { "data-key": profile },
     html("span", {}, profile), html("span", {}, twin || cost ? dollars(cost) : NONE),
     aside(twin
-      ? `As ${twin.model}: ${price(twin.input)} in, ${cached} cached, ${price(twin.output)} out per million.`
+      ? `As ${twin.model}: ${price(twin.input)} in, ${price(twin.cache_read)} cached, ${price(twin.output)} out per million.`
       : "No paid twin is known, so its work is not counted."));
 }
 
@@ -48,5 +49,5 @@ function ifPaid(total, free) {
 export function savings({ savings: { requests, estimated, reported }, routes }) {
   const free = routes.filter((route) => (route.free && route.answered) || route.cost_if_paid);
   return section("savings", "Savings", `Over ${count(requests, "answered request")}.`,
-    html("div", { class: "cards" }, pruning(estimated), billed(reported), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
+    html("div", { class: "cards" }, pruning(estimated), billed(reported, routes), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
 }

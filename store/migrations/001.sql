@@ -57,7 +57,7 @@ CREATE TRIGGER sum_attempt AFTER INSERT ON attempts BEGIN
     INSERT OR REPLACE INTO limit_hits
         SELECT new.route, new.time, sum(requests) FROM totals
         WHERE new.outcome = 'quota' AND day = CAST(new.time / 86400 AS INTEGER) AND route = new.route
-            AND outcome NOT IN ('quota', 'unfit')
+            AND outcome NOT IN ('quota', 'unfit', 'stopped')
         GROUP BY route;
     INSERT INTO additions VALUES (
         CAST(new.time / 86400 AS INTEGER), new.route, new.outcome, 1, new.tokens_before, new.tokens_after,
