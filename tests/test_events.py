@@ -3,13 +3,14 @@
 import contextlib
 import json
 import socket
-from itertools import takewhile
+from itertools import count, takewhile
 
 import pytest
 
 from tests.support.fleets import answered_by, chain_of
 from tests.support.guarded import looping
 from tests.support.provider import Fail, Hang, Say
+from tests.support.proxy import PATIENCE
 from tests.support.requests import Step, User, request
 from tests.support.waiting import eventually
 
@@ -24,7 +25,8 @@ def listening(proxy):
         assert response.headers["content-type"].startswith("text/event-stream")
         lines = response.iter_lines()
         next(lines)  # the first keep-alive: from here on nothing is missed
-        until_quiet = takewhile(lambda line: not line.startswith(":"), lines)
+        silences = count(1)  # a keep-alive marks each, so a missing event cannot hang the test
+        until_quiet = takewhile(lambda line: not line.startswith(":") or next(silences) < 5, lines)
         yield (json.loads(line.removeprefix("data:")) for line in until_quiet if line.startswith("data:"))
 
 
@@ -32,6 +34,7 @@ def listening(proxy):
 def never_reading(proxy):
     with socket.socket() as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        listener.settimeout(PATIENCE)
         listener.connect(("127.0.0.1", proxy.port))
         listener.sendall(f"GET /events HTTP/1.1\r\nhost: 127.0.0.1:{proxy.port}\r\n\r\n".encode())
         assert listener.recv(12) == b"HTTP/1.1 200"
@@ -94,7 +97,7 @@ def test_a_listener_does_not_hold_up_a_shutdown(start_proxy):
     with listening(proxy) as feed:
         proxy.process.terminate()
         assert list(feed) == []
-        proxy.process.wait(30)
+        proxy.process.wait(PATIENCE)
     assert "Traceback" not in proxy.log()
 
 
@@ -120,5 +123,5 @@ def test_a_stuck_listener_holds_up_no_request_and_no_other_listener(flooded):
 @pytest.mark.full
 def test_a_stuck_listener_does_not_hold_up_a_shutdown(flooded):
     flooded.process.terminate()
-    flooded.process.wait(20)
+    flooded.process.wait(PATIENCE)
     assert "Traceback" not in flooded.log()

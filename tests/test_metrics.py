@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.fleets import DEEPSEEK, GLM, route_in
 from tests.support.provider import Say, quota
+from tests.support.proxy import PATIENCE
 from tests.support.requests import User, request
 from tests.support.waiting import eventually
 
@@ -71,4 +72,4 @@ def test_the_json_log_has_one_object_for_each_attempt(start_proxy, provider):
 
 def test_the_server_starts_without_the_prometheus_library():
     check = "import sys, tokenweir.proxy.server; print('prometheus_client' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True, timeout=PATIENCE) == "False\n"

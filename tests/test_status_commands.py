@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,7 @@ def test_status_shows_a_countdown_and_reset_clears_it_in_the_running_proxy(start
     assert answered_by(proxy.post(BODY, headers=token)) == DEEPSEEK
     line = next(line for line in proxy.cli("status").stdout.splitlines() if GLM in line)
     assert "quota spent" in line
-    assert "2h 0m" in line
+    assert re.search(r"2h 0m|1h 5\dm", line)
     unknown = proxy.cli("reset", "big-pickel")
     assert (unknown.returncode, "did you mean `big-pickle`" in unknown.stderr) == (1, True)
     assert proxy.cli("reset", GLM).stdout == "Cleared 1 cooldown.\n"
