@@ -71,7 +71,8 @@ def relayable(misses: list[Miss]) -> Miss | None:
     if (
         failure
         and (failure.status >= 400 or failure.status == 200)
-        and failure.kind not in ("quota", "too_large_for_rate", "overflow")
+        and failure.kind not in ("too_large_for_rate", "overflow")
+        and not (failure.kind == "quota" and failure.wait)
     ):
         return tried[0] if (failure.wait or 0) <= WORTH_WAITING else None
     return None
@@ -103,7 +104,7 @@ def no_route_error(misses: list[Miss], chain: Chain, from_opencode: bool, now: f
     first = min((miss for miss in misses if miss.back_at), key=lambda miss: miss.back_at or 0, default=None)
     wait = (first.back_at or now) - now if first else math.inf
     if first:
-        lines.append(f"First to return: {first.route.id}, in {duration(wait)}.")
+        lines.append(f"First to return: {first.route.id}, in {duration(wait)}. If sooner, run `tokenweir reset`.")
     held = [skip.route for skip in chain.skips if skip.by_privacy and skip.route][:_NAMED_AT_MOST]
     if held:
         lines.append("Held back by privacy.minimum: " + ", ".join(f"{r.id} ({r.retention})" for r in held) + ".")

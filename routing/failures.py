@@ -102,8 +102,8 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, rules: list[J
     rule = next((rule for rule in rules if _matches(rule, status, texts)), default)
     code = next((c for key in ("type", "code", "status") if _CODE.fullmatch(c := str(error.get(key) or ""))), "")
     wait = None if rule.get("ignore_wait") else _stated_wait(headers, error, text, now)
-    if wait is None and rule["class"] == "quota":
-        wait = DAY - (now - as_count(rule.get("day_ends_at")) * HOUR) % DAY
+    if wait is None and "day_ends_at" in rule:
+        wait = DAY - (now - as_count(rule["day_ends_at"]) * HOUR) % DAY
     return Failure(rule["class"], status, code, wait, rule.get("scope"), body, headers, "by_address" in rule)  # pyright: ignore[reportArgumentType]
 
 

@@ -69,7 +69,7 @@ class Health:
             strikes = earlier.strikes + (started >= earlier.until)
         growth = min(traits.longest_rest, traits.first_rest * (2 ** min(strikes - 1, 20) - 1))
         stated_until = now + (failure.wait or traits.first_rest)
-        spent_until = stated_until if failure.kind == "quota" else 0
+        spent_until = stated_until if failure.kind == "quota" and failure.wait else 0
         if earlier and earlier.spent_until > max(now, spent_until):
             return None
         cooldown = Cooldown(subject, failure.kind, failure.reason, now, stated_until + growth, spent_until, strikes)

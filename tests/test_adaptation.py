@@ -298,6 +298,14 @@ def test_a_translated_error_keeps_its_wait(fleet):
     assert (response.status_code, response.headers.get("retry-after")) == (429, "7")
 
 
+def test_a_quota_with_no_known_end_locks_out_no_route_that_has_no_alternative(fleet):
+    spent = Fail(429, {"error": {"code": "1308", "message": "Usage limit reached for 5 hour. It resets at 14:02."}})
+    fleet.provider.queue(spent)
+    body = request("chat", HISTORY[:1], model="always-thinks")
+    assert fleet.proxy.post(body, session=fleet.session).json() == spent.body
+    assert answered_by(fleet.proxy.post(body, session=fleet.session)) == "always-thinks"
+
+
 def test_text_that_a_responses_stream_gives_only_whole_is_translated(fleet):
     item = {"type": "message", "content": [{"type": "output_text", "text": "All at once."}]}
     done = named_event("response.output_item.done", output_index=0, item=item)

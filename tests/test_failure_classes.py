@@ -77,7 +77,7 @@ ERRORS = {
     "zai balance": (429, error("余额不足", code="1113"), {}, "no_credit", "account", None),
     "zai rate": (429, error("busy", code="1302"), {}, "rate_limit", "model", None),
     "zai overload": (429, error("busy", code="1305"), {}, "overload", "model", None),
-    "zai weekly": (429, error("cap", code="1310"), {}, "quota", "account", TO_MIDNIGHT),
+    "zai weekly": (429, error("cap", code="1310"), {}, "quota", "account", None),
     "moonshot balance": (429, error("stopped", type="exceeded_current_quota_error"), {}, "no_credit", "account", None),
     "openai balance": (429, error("Check your plan", code="insufficient_quota"), {}, "no_credit", "account", None),
     "openai balance in stream": (200, typed("insufficient_quota"), {}, "no_credit", "account", None),

@@ -1,13 +1,13 @@
 # What an error means. The first rule that matches applies: `status` lists HTTP statuses, and `text` is a
 # regular expression over the lower-cased body. An error that matches none is the caller's own bad request.
 # A model's limit is one key's, unless it is counted `by_address`.
-# A quota with no stated wait returns at the hour `day_ends_at`, UTC; by default 0.
+# A quota with no stated wait returns at the hour `day_ends_at`, UTC, where that is known.
 # Collected in 2026-10 from the sources named.
 - {class: bad_request, status: [400, 422], text: "[\"']input.?[\"']:", source: "validation errors quote the prompt, which may hold any of the words below"}
 - {class: bad_request, status: [403, 404], text: "no endpoints found that support|moderation|flagged", source: "OpenRouter, of one request"}
-- {class: quota, by_address: true, text: "freeusagelimiterror", source: "Zen gateway, ipRateLimiter"}
+- {class: quota, by_address: true, day_ends_at: 0, text: "freeusagelimiterror", source: "Zen gateway, ipRateLimiter"}
 - {class: quota, scope: account, text: "(go|black)usagelimiterror", source: Zen gateway}
-- {class: quota, scope: account, text: "free-models-per-day", source: openrouter.ai/docs/api_reference/limits}
+- {class: quota, scope: account, day_ends_at: 0, text: "free-models-per-day", source: openrouter.ai/docs/api_reference/limits}
 - {class: too_large_for_rate, status: [413], text: "rate_limit_exceeded|per minute", source: console.groq.com/docs/rate-limits}
 - class: overflow
   status: [200, 400, 413, 422, 500]
