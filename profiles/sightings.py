@@ -30,7 +30,8 @@ class Sightings:
             known = revised.get(model, ModelFacts(tools=True, temperature=True, text_output=True))
             if not known.is_paid:
                 revised[model] = replace(known, cost=FREE, evidence=(*known.evidence, "on an extra list"))
-        absent = [model for model in revised if listed and model not in listed]
+        # Lists leave out aliases, which still work. A paid model is tried only where the user names it.
+        absent = [model for model, facts in revised.items() if listed and model not in listed and not facts.is_paid]
         return revised | {model: replace(revised[model], withdrawn=True) for model in absent}
 
 

@@ -12,6 +12,8 @@ from tests.support.requests import IMAGE, User, long_session, request
 from tests.support.scratch import write_files
 from tests.support.waiting import eventually
 from tokenweir.config.loading import Sources
+from tokenweir.profiles import cache
+from tokenweir.profiles.sightings import read_model_list
 from tokenweir.proxy.world import load_world
 from tokenweir.routing.fleet import Needs
 from tokenweir.routing.tasks import category_for, kind_of_task
@@ -156,6 +158,15 @@ def test_auto_chooses_once_by_hard_needs_and_kind_of_task(start_proxy, provider)
     assert proxy.post(request("chat", HELLO, model="auto/cooking")).status_code == 404
     provider.queue(quota())
     assert proxy.post(request("chat", HELLO, model="auto"), session="top one only").status_code == 400
+
+
+def test_a_paid_alias_that_its_providers_list_omits_is_still_a_fallback():
+    listed = read_model_list({"data": [{"id": "claude-haiku-4-5-20251001"}]})
+    cache.store_lists({"models": {"provider": "anthropic", "models": listed}})
+    profile = {"provider": "anthropic", "model": "claude-opus-4-7", "fallback": ["claude-haiku-4-5"]}
+    world = load_world(Sources(flags=OPEN | {"profiles": {"best": profile}}))
+    chain = world.chain(world.registry.profiles["best"])
+    assert [route.model for route in chain.routes] == ["claude-opus-4-7", "claude-haiku-4-5"]
 
 
 def test_the_default_blocklist_can_be_lifted():
