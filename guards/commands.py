@@ -10,7 +10,7 @@ from ..dialects.jsonio import Json, as_text
 from ..opencode import tools
 from . import harms
 from .places import Places, is_unknown
-from .shell import Run, runs_of
+from .shell import Run, TooIntricateError, runs_of
 
 READ_ONLY_ROLES = ("plan", "explore", "reviewer", "locate", "verify")
 LONGEST_COMMAND = 1_000_000
@@ -28,6 +28,9 @@ class Veto:
     reason: str
 
 
+_TOO_LONG = Veto("a command too long to check", "the command is too long to check. Write it to a file first.")
+
+
 def is_read_only(role: str, guards: Guards) -> bool:
     return guards.read_only and (role in READ_ONLY_ROLES or role in map(str.lower, guards.read_only_roles))
 
@@ -42,9 +45,13 @@ def judge_edit(arguments: Json, role: str, guards: Guards) -> Veto | None:
 def judge_command(arguments: Json, role: str, guards: Guards, places: Places, user_words: str) -> Veto | None:
     command = tools.command_in(arguments)
     if len(command) > LONGEST_COMMAND:
-        return Veto("a command too long to check", "the command is too long to check. Write it to a file first.")
+        return _TOO_LONG
     folder = places.resolve(as_text(arguments.get("workdir")) or ".", places.start)
-    for run in runs_of(command, places, folder):
+    try:
+        runs = runs_of(command, places, folder)
+    except TooIntricateError:
+        return _TOO_LONG
+    for run in runs:
         harm = _objection(run, role, guards, places)
         if harm and not any(_was_typed(text, user_words) for text in _spellings(run, command)):
             return Veto(f"a command that {harm}", f"`{run.source[:200]}` {harm}. {_HOW_TO_ALLOW}")

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -14,6 +15,7 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
 # Bounds far above real use, so that a degenerate command costs little to judge.
 DEEPEST_SHELL = FARTHEST_INPUT = 8
 LONGEST_VALUE = MOST_REMEMBERED = 256
+MOST_NODES, BYTES_PER_NODE = 50_000, 100  # read in all; nested text is read again at each level
 # Programs that run the rest of their arguments, with their options that take a value.
 _WRAPPERS = {
     "sudo": ("-u", "-iu", "-g", "-h", "-p", "-C", "-D", "-R", "-T", "-U", "--user", "--group"),
@@ -27,10 +29,25 @@ _WRAPPERS = {
 }
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _OWN_SCOPE = ("subshell", "command_substitution", "process_substitution")
-_SHARES_INPUT = ("pipeline", "list", "subshell", "compound_statement", "redirected_statement")
+_READ_AS_TEXT = ("command", "file_redirect", "variable_assignment", "for_statement")
+_SHARES_INPUT = ("list", "subshell", "compound_statement", "redirected_statement")
 _ASSIGNMENT = re.compile(r"\w+=")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?\?[^}$]*)?\}")
 _SHELL_OPTION_WITH_VALUE = re.compile(r"[-+][a-z]*[oO]")
+
+
+class TooIntricateError(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class _Budget:
+    nodes: int = MOST_NODES
+
+    def spend(self, nodes: int, size: int = 0) -> None:
+        self.nodes -= nodes + size // BYTES_PER_NODE
+        if self.nodes < 0:
+            raise TooIntricateError
 
 
 @dataclass(slots=True)
@@ -70,6 +87,7 @@ class _Scope:
 
     places: Places
     folder: str
+    budget: _Budget = field(default_factory=_Budget)  # shared by the copies
     variables: dict[str, str] = field(default_factory=dict[str, str])
     last_folder: str = UNKNOWN_FOLDER
     pushed_from: tuple[str, ...] = ()
@@ -91,6 +109,16 @@ class _Scope:
         self.last_folder, self.folder = self.folder, self.places.resolve(target, self.folder)
 
 
+class _Visit(NamedTuple):
+    """A node with its surroundings, which tree-sitter could find only by a walk from the root."""
+
+    node: Node
+    parent: Node
+    scope: _Scope
+    pipeline: str
+    piped: list[Node]  # what feeds its standard input, nearest first
+
+
 @cache
 def _parser() -> Parser:
     return Parser(Language(tree_sitter_bash.language()))
@@ -103,47 +131,56 @@ def runs_of(command: str, places: Places, folder: str) -> list[Run]:
 def _runs_of_script(script: str, outer: _Scope, depth: int) -> list[Run]:
     runs: list[Run] = []
     redirects: dict[Node, list[Node]] = {}
-    # Iterative: nesting is the model's.
-    pending = [(_parser().parse(script.encode(errors="replace")).root_node, replace(outer), "")]
+    root = _parser().parse(script.encode(errors="replace")).root_node
+    outer.budget.spend(root.descendant_count, len(script))
+    pending = [_Visit(root, root, replace(outer), "", [])]  # iterative: nesting is the model's
     while pending:
-        node, scope, pipeline = pending.pop()
+        node, parent, scope, pipeline, piped = visit = pending.pop()
         children = node.named_children
+        if node.type in _READ_AS_TEXT:
+            whole = parent if node.type == "file_redirect" else node
+            scope.budget.spend(0, whole.end_byte - whole.start_byte)
         if node.type == "command":
             own = [*node.children_by_field_name("redirect"), *redirects.get(node, ())]
-            runs += _runs_of_command(node, own, scope, pipeline or _text(node), depth)
+            runs += _runs_of_command(visit, own, depth)
             # An assignment before a command does not outlast it.
             children = [n for c in children for n in (c.named_children if c.type == "variable_assignment" else [c])]
         elif node.type == "redirected_statement":
             redirects[_last_command(children[0])] = children[1:]
         elif node.type == "file_redirect" and (target := _written_by(node)):
-            runs.append(Run([], _text(node.parent or node), scope.folder, writes=[scope.expand(target)]))
+            runs.append(Run([], _text(parent), scope.folder, writes=[scope.expand(target)]))
         elif node.type == "variable_assignment":
             scope.assign(node.child_by_field_name("name"), _value_of(node))
         elif node.type == "for_statement":  # one of its values stands for all, and one file for a pattern
             scope.assign(node.child_by_field_name("variable"), _value_of(node).replace("*", "file"))
         scope = replace(scope) if node.type in _OWN_SCOPE else scope
         pipeline = pipeline or (_text(node) if node.type == "pipeline" else "")
-        pending += [(child, scope, pipeline) for child in reversed(children)]
+        inputs = _inputs_of(children, node, piped)
+        pending += [_Visit(child, node, scope, pipeline, fed) for child, fed in zip(children, inputs, strict=True)][
+            ::-1
+        ]
     return runs
 
 
-def _runs_of_command(node: Node, redirects: list[Node], scope: _Scope, source: str, depth: int) -> list[Run]:
+def _runs_of_command(visit: _Visit, redirects: list[Node], depth: int) -> list[Run]:
+    node, scope = visit.node, visit.scope
     words, moves = _unwrapped([scope.expand(word) for word in _words_of(node, redirects)])
-    run = Run(words, source, scope.folder)
+    run = Run(words, visit.pipeline or _text(node), scope.folder)
     for folder in moves:
         run.folder = scope.places.resolve(folder, run.folder)
     if run.program in ("cd", "pushd", "popd"):
         scope.move(run)
     if run.program not in (*SHELLS, "eval", "source", "."):
         return [run]
-    script, feeders = _script_of(run, node, redirects)
+    script, feeders = _script_of(run, node, redirects, visit.piped)
+    scope.budget.spend(sum(feeder.descendant_count for feeder in feeders))
     fed_by = (_unwrapped(_words_of(command, []))[0] for feeder in feeders for command in _commands_in(feeder))
     run.script_from = [words[0] for words in fed_by if words]
     inner = replace(scope, folder=run.folder)
     return [run, *(_runs_of_script(script, inner, depth + 1) if script and depth < DEEPEST_SHELL else ())]
 
 
-def _script_of(shell: Run, node: Node, redirects: list[Node]) -> tuple[str, list[Node]]:
+def _script_of(shell: Run, node: Node, redirects: list[Node], piped: list[Node]) -> tuple[str, list[Node]]:
     """What a shell is given to execute: the text that is known, and the commands that produce the rest."""
     first = 1
     while first < len(shell.words) and shell.words[first].startswith(("-", "+")):
@@ -155,7 +192,6 @@ def _script_of(shell: Run, node: Node, redirects: list[Node]) -> tuple[str, list
         script = " ".join(operands if shell.program == "eval" else operands[:1])
         return script, _substitutions(node.children_by_field_name("argument")) if script.startswith(("$(", "`")) else []
     if options.has("-s") or operands[:1] in ([], ["/dev/stdin"]):
-        piped = _piped_from(node)
         return _fed_text([*redirects, *piped]), [*piped, *_substitutions(redirects)]
     return "", [given for given in _substitutions(node.named_children) if _text(given) == operands[0]]
 
@@ -176,24 +212,12 @@ def _fed_text(sources: list[Node]) -> str:
     return "\n".join(texts)
 
 
-def _piped_from(node: Node) -> list[Node]:
-    for _ in range(FARTHEST_INPUT):
-        parent = node.parent
-        if parent and parent.type == "heredoc_redirect" and node.type == "pipeline":
-            return [parent]  # in `cat <<EOF | sh`, the grammar puts the pipe inside the here-document
-        if parent is None or parent.type not in _SHARES_INPUT:
-            break
-        if parent.type == "pipeline" and (earlier := _before(node)):
-            return earlier
-        node = parent
-    return []
-
-
-def _before(node: Node) -> list[Node]:
-    earlier: list[Node] = []
-    while len(earlier) < FARTHEST_INPUT and (sibling := node.prev_named_sibling):
-        earlier.append(node := sibling)
-    return earlier
+def _inputs_of(children: list[Node], parent: Node, piped: list[Node]) -> list[list[Node]]:
+    if parent.type == "pipeline":
+        return [children[max(0, at - FARTHEST_INPUT) : at][::-1] or piped for at in range(len(children))]
+    if parent.type == "heredoc_redirect":  # in `cat <<EOF | sh`, the grammar puts the pipe inside the here-document
+        return [[parent] if child.type == "pipeline" else [] for child in children]
+    return [piped if parent.type in _SHARES_INPUT else []] * len(children)
 
 
 def _last_command(node: Node) -> Node:

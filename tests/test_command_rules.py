@@ -288,7 +288,25 @@ def test_a_long_fuzz(text):
 
 
 def test_deep_nesting_is_judged_without_recursion():
-    assert verdict("(" * 5000 + " echo $(git reset --hard) " + ") " * 5000 + "; git push -f")
+    assert "uncommitted work" in verdict("(" * 5000 + " echo $(git reset --hard) " + ") " * 5000).reason
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("sh -c $(", ")"), ("sh <(", ")"), ("echo $(", ")"), ("echo a > x && ", ""), ("sh && ", ""), ("sh | ", "")],
+)
+def test_a_command_that_would_take_long_to_judge_is_refused(opening, closing):
+    assert verdict(opening * 3 + "ls" + closing * 3) is None
+    assert "too long to check" in verdict(opening * 20_000 + "ls" + closing * 20_000).reason
+
+
+def test_shells_nested_in_substitutions_are_not_read_exponentially_often():
+    assert "too long to check" in verdict("sh -c $(" * 100 + "ls" + ")" * 100).reason
+
+
+def test_a_long_script_and_a_large_here_document_pass():
+    assert verdict("mkdir -p out/a && echo $HOME > out/a/b\n" * 1000) is None
+    assert verdict("cat > notes.md <<EOF\n" + f"{'word ' * 40} $HOME\n" * 4000 + "EOF") is None
 
 
 @pytest.mark.parametrize(
