@@ -42,9 +42,13 @@ class Exchange:
         return self.history.conversation
 
     @property
+    def asked_for(self) -> str:
+        return self.named.id if self.named else self.conversation.model
+
+    @property
     def lane_name(self) -> str:
         by_role = self.world.registry.role_routes.get(self.identity.role)
-        return (self.named.id if self.named else self.conversation.model) + (f">{by_role.id}" if by_role else "")
+        return self.asked_for + (f">{by_role.id}" if by_role else "")
 
     @property
     def lane(self) -> Lane | None:
@@ -92,6 +96,13 @@ class Exchange:
     def save_session(self) -> None:
         self.state.store.save_session(self.identity.session, self.session, self.state.now())
 
+    def note_request(self) -> None:
+        """The status page shows the fallback order of what was last asked for."""
+        session, asked = self.session, (self.asked_for, self.identity.role)
+        if not self.identity.is_side_call and asked != (session.asked, session.asked_as):
+            session.asked, session.asked_as = asked
+            self.save_session()
+
     def finish_reading(self) -> None:
         self.state.memo.keep(named_session(self.caller.headers) or "", self.history)
 
@@ -118,4 +129,6 @@ async def read_exchange(
         fix = "set `default_profile` to say where it starts, or use /opencode/v1"
         raise RequestError(f"`auto` picks cloud models, and this URL names a server of your own; {fix}", 404)
     named = None if automatic else world.registry.requested(caller.provider, conversation.model, bare, dialect.name)
-    return Exchange(state, world, caller, query, history, identity, state.session(identity.session), named)
+    exchange = Exchange(state, world, caller, query, history, identity, state.session(identity.session), named)
+    exchange.note_request()
+    return exchange

@@ -38,7 +38,6 @@ class Outgoing:
 async def build(exchange: Exchange, route: Route, key: str | None, second_try: str | None) -> Outgoing:
     """`second_try` is the kind of failure that the same route just answered with."""
     conversation, caller = exchange.conversation, exchange.caller
-    _note_request(exchange)
     dialect = route.dialect_for(conversation.dialect)
     if dialect is None and route is not exchange.named:
         raise unfit("it speaks a format that tokenweir does not translate")
@@ -76,15 +75,6 @@ async def build(exchange: Exchange, route: Route, key: str | None, second_try: s
         same_model = route.model == conversation.model
         body = conversation.body if same_model else dumps({**conversation.fields, "model": route.model})
     return Outgoing(dialect, url, headers, body, fit, effort, foreign, vetting)
-
-
-def _note_request(exchange: Exchange) -> None:
-    """The status page shows the fallback order of what was last asked for."""
-    session = exchange.session
-    asked = (exchange.named.id if exchange.named else exchange.conversation.model, exchange.identity.role)
-    if not exchange.identity.is_side_call and asked != (session.asked, session.asked_as):
-        session.asked, session.asked_as = asked
-        exchange.save_session()
 
 
 def _foreign_reasoning(exchange: Exchange, route: Route, refused: bool) -> str:
