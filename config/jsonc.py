@@ -1,6 +1,7 @@
 """JSON with comments and trailing commas, parsed with positions so that it can be edited in place."""
 
 import json
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from .errors import ConfigError
 
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
+_REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")  # OpenCode fills these in before it parses, so they need no quotes
 _SCALARS = json.JSONDecoder()
 
 
@@ -39,6 +41,8 @@ def skip_blank(text: str, position: int) -> int:
 
 
 def _value(text: str, start: int, depth: int) -> Node:
+    if reference := _REFERENCE.match(text, start):
+        return Node(_referenced(reference), start, reference.end())
     closer = _CLOSERS.get(text[start : start + 1])
     if closer is None:
         value, end = _SCALARS.raw_decode(text, start)
@@ -59,6 +63,17 @@ def _value(text: str, start: int, depth: int) -> Node:
             child.comma, position = position, skip_blank(text, position + 1)
     value = {child.key: child.value for child in children} if closer == "}" else [child.value for child in children]
     return Node(value, start, position + 1, children=children)
+
+
+def _referenced(reference: re.Match[str]) -> Any:
+    filling = os.environ.get(reference[2], "").strip() if reference[1] == "env" else ""
+    if filling[:1] in _CLOSERS:
+        problem = f"{reference[0]} stands for an object or a list; write it out"
+        raise json.JSONDecodeError(problem, reference.string, reference.start())
+    try:
+        return json.loads(filling)
+    except ValueError:
+        return reference[0]
 
 
 def _key(text: str, start: int) -> tuple[str, int]:

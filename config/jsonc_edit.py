@@ -40,7 +40,7 @@ def assign(text: str, path: KeyPath, value: object) -> str:
     reached = len(nodes) - 1
     if reached == len(path):
         return replace(text, nodes[-1], json.dumps(value))
-    if text[nodes[-1].start] != "{":
+    if type(nodes[-1].value) is not dict:
         raise ConfigError(f"{_dotted(path[:reached])}: should be an object, in braces")
     for key in reversed(path[reached + 1 :]):
         value = {key: value}
@@ -51,7 +51,7 @@ def append(text: str, path: KeyPath, item: object) -> str:
     """Adds an item to a list, making the list if need be."""
     if (node := find(text, path)) is None:
         return assign(text, path, [item])
-    if text[node.start] != "[":
+    if type(node.value) is not list:
         raise ConfigError(f"{_dotted(path)}: should be a list, in square brackets")
     return _insert(text, node, "", item)
 

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 from .errors import ConfigError
 from .files import read_yaml
 from .paths import config_dir
-from .schema import merged, validated
+from .schema import Section, merged, validated
 from .settings import Settings
 
 
@@ -22,9 +22,13 @@ class Sources:
     flags: dict[str, Any] = field(default_factory=dict[str, Any])
 
     @property
+    def named(self) -> Path | str | None:
+        return self.named_file or os.environ.get("TOKENWEIR_CONFIG")
+
+    @property
     def file(self) -> Path:
-        if named := self.named_file or os.environ.get("TOKENWEIR_CONFIG"):
-            return Path(named).expanduser()
+        if self.named:
+            return Path(self.named).expanduser()
         usual, other = config_dir() / "tokenweir.yml", config_dir() / "tokenweir.yaml"
         return other if other.exists() and not usual.exists() else usual
 
@@ -34,9 +38,8 @@ class Sources:
         return list(dict.fromkeys([config_dir(), self.file.parent]))
 
     def load(self) -> Settings:
-        named = self.file.parent != config_dir() or self.named_file
         layers = {
-            str(self.file): read_yaml(self.file) if named or self.file.exists() else {},
+            str(self.file): read_yaml(self.file) if self.named or self.file.exists() else {},
             "TOKENWEIR_* variables": _environment(),
             "command line": {name: value for name, value in self.flags.items() if value is not None},
         }
@@ -46,7 +49,17 @@ class Sources:
         return validated(Settings, combined, str(self.file))
 
 
+def _refuse_single_underscores() -> None:
+    """Other unknown variables may be the plugin's or a container's, but this one would be a setting lost."""
+    for name, setting in Settings.model_fields.items():
+        start = f"TOKENWEIR_{name.upper()}_"
+        for variable in os.environ if isinstance(setting.default, Section) else ():
+            if variable.startswith(start) and not variable.startswith(f"{start}_"):
+                raise ConfigError(f"{variable}: keys nest with `__`; write {start}_{variable.removeprefix(start)}")
+
+
 def _environment() -> dict[str, Any]:
+    _refuse_single_underscores()
     source = EnvSettingsSource(
         cast(type[BaseSettings], Settings),
         case_sensitive=False,

@@ -1,5 +1,6 @@
 """Where tokenweir keeps its files. The working directory is never one of these places."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -28,9 +29,13 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file in one step, keeping its mode and any symlink to it. A new file is private."""
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as handle:
-        handle.write(content)
-    draft = Path(handle.name)
-    if target.exists():
-        draft.chmod(target.stat().st_mode)
-    draft.replace(target)
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as handle:
+            handle.write(content)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)  # half a config, keys included, must not stay behind on a full disk

@@ -1,5 +1,7 @@
 """Every setting, with its default. docs/configuration.md describes each one."""
 
+import hashlib
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, PositiveInt
@@ -126,6 +128,11 @@ class Settings(Section):
     events: Events = Events()
     discovery: Discovery = Discovery()
     timeouts: Timeouts = Timeouts()
+
+    def digests(self) -> dict[str, str]:
+        """By key, for two processes to compare how they would treat a request. A value may hold a secret."""
+        values = self.model_dump(mode="json", exclude={"host", "port", "token", "offline"})
+        return {key: hashlib.sha256(json.dumps(v, sort_keys=True).encode()).hexdigest() for key, v in values.items()}
 
     @property
     def origin(self) -> str:

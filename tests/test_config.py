@@ -7,7 +7,7 @@ from tests.support.fleets import DEEPSEEK, GLM
 from tests.support.scratch import write_files
 from tokenweir.config.errors import ConfigError
 from tokenweir.config.loading import Sources
-from tokenweir.config.paths import PACKAGE, config_dir
+from tokenweir.config.paths import PACKAGE, config_dir, write_atomically
 from tokenweir.proxy.world import load_world
 
 
@@ -127,3 +127,22 @@ def test_local_software_is_local_only_on_a_private_network():
 @pytest.mark.parametrize("model", ["mistral-large", "devstral-2", "gpt-9", "claude-9"])
 def test_makers_that_keep_prompts_do_not_inherit_zens_default_terms(model):
     assert world().registry.find(f"opencode/{model}").retention == "retained"
+
+
+def test_a_named_file_must_exist_even_in_the_config_folder(monkeypatch):
+    monkeypatch.setenv("TOKENWEIR_CONFIG", str(config_dir() / "wrok.yml"))
+    with pytest.raises(ConfigError, match=r"wrok.yml: cannot be read"):
+        Sources().load()
+
+
+def test_a_variable_nested_with_one_underscore_is_refused(monkeypatch):
+    monkeypatch.setenv("TOKENWEIR_PRIVACY_MINIMUM", "local")
+    with pytest.raises(ConfigError, match="write TOKENWEIR_PRIVACY__MINIMUM"):
+        Sources().load()
+
+
+def test_a_write_that_fails_leaves_no_draft(tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(IsADirectoryError):
+        write_atomically(tmp_path / "taken", b"secret")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
