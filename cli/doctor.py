@@ -12,8 +12,8 @@ from .options import AsJson, ConfigFile, Port
 from .output import print_json, printable
 
 if TYPE_CHECKING:
-    from ..config.settings import Settings
     from ..opencode.audit_layers import Finding
+    from ..profiles.registry import Registry
 
 CHECKS = (
     *("config", "proxy", "routing", "references", "ignored keys", "permissions", "pruners"),
@@ -50,24 +50,49 @@ def _findings(sources: Sources) -> Iterator["Finding"]:
     from .doctor_routes import route_findings
 
     layers, world = read_layers(Path.cwd()), load_world(sources)
-    yield from _proxy_findings(world.settings)
+    yield from _proxy_findings(world.registry)
     yield from audit(layers, world.registry)
     yield from route_findings(world, layers, date.today())
     yield from (Finding("catalogue", note, fails=False) for note in notes(world))
 
 
-def _proxy_findings(settings: "Settings") -> Iterator["Finding"]:
+def _proxy_findings(registry: "Registry") -> Iterator["Finding"]:
     from ..opencode.audit_layers import Finding
-    from .running import ask_proxy, is_running
+    from .running import is_running
 
+    settings = registry.settings
     try:
         if not is_running(settings):
             fix = "run `tokenweir serve`, or `tokenweir setup --service` to have it start at login"
             yield Finding("proxy", f"nothing is listening at {settings.origin}", fix)
         else:
-            ask_proxy(settings, "/status")  # needs the token, which /healthz does not
+            yield from _differences(registry)  # needs the token, which /healthz does not
     except TokenweirError as error:
         yield Finding("proxy", str(error), "make `port` and `token` the same as the running proxy's")
+
+
+def _differences(registry: "Registry") -> Iterator["Finding"]:
+    """A service or a container may see other files and variables than this shell."""
+    from ..dialects.jsonio import as_text
+    from ..opencode.audit_layers import Finding
+    from ..opencode.wiring import UNKNOWN_ADDRESS
+    from ..profiles.providers import is_nearby
+    from .lease import brief_lease
+
+    if (lease := brief_lease(registry.settings)) is None:
+        return
+    for name in lease.other_addresses(registry):
+        provider, theirs = registry.providers[name], as_text(lease.upstreams.get(name)) or UNKNOWN_ADDRESS
+        # A container has a name of its own for this machine.
+        is_local_too = provider.nearby and theirs != UNKNOWN_ADDRESS and is_nearby(theirs)
+        if provider.own.base_url and provider.base_url != UNKNOWN_ADDRESS:
+            problem = f"the running proxy has another address for `{name}`, or none"
+            fix = f"set providers.{name}.base_url in the tokenweir.yml that it reads"
+            yield Finding("proxy", problem, fix, fails=not is_local_too)
+    if differing := lease.other_settings(registry.settings):
+        problem = f"the running proxy has other settings than these checks read, for: {', '.join(differing)}"
+        fails = "privacy" in registry.settings.model_fields_set.intersection(differing)
+        yield Finding("proxy", problem, "give both the same tokenweir.yml and TOKENWEIR_* variables", fails)
 
 
 def _print_check(check: str, findings: list["Finding"]) -> None:

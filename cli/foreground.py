@@ -18,10 +18,12 @@ def run_in_foreground(command: list[str], variables: Mapping[str, str]) -> int:
     early: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
+        # The terminal has already sent its keys' signals to the child, and a second Ctrl-C means more than one.
+        if signal.Signals(number).name in _FROM_KEYBOARD and _has_the_keyboard():
+            return
         if child is None:
             early.append(number)
-        # The terminal has already sent its keys' signals to the child, and a second Ctrl-C means more than one.
-        elif signal.Signals(number).name not in _FROM_KEYBOARD or not _has_the_keyboard():
+        else:
             child.send_signal(number)
 
     # One that is ignored, as under nohup, stays ignored for the child too.

@@ -5,7 +5,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Generator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..config.errors import TokenweirError
@@ -13,10 +14,29 @@ from ..config.loading import Sources
 from ..config.paths import data_dir
 from ..config.settings import Settings
 from ..dialects.jsonio import Json, as_object, dig, parsed
+from ..profiles.registry import Registry
 from .running import connect, is_running, token_header
 
 START_PATIENCE = 60  # seconds
 LARGEST_LOG = 5_000_000  # bytes; a larger one is set aside when a proxy starts
+
+
+@dataclass(frozen=True)
+class Lease:
+    """What the proxy says of itself. One that was already running may have read other files than this command did."""
+
+    upstreams: Json
+    digests: Json
+
+    def other_settings(self, settings: Settings) -> list[str]:
+        return [key for key, digest in settings.digests().items() if self.digests.get(key) != digest]
+
+    def other_addresses(self, registry: Registry) -> list[str]:
+        return [
+            name
+            for name, provider in registry.providers.items()
+            if name not in self.upstreams or (provider.own.base_url and self.upstreams[name] != provider.base_url)
+        ]
 
 
 def log_file() -> Path:
@@ -24,8 +44,8 @@ def log_file() -> Path:
 
 
 @contextmanager
-def leased_proxy(sources: Sources, settings: Settings) -> Generator[Json]:
-    """Uses the running proxy, or starts one that stops with its last user. Yields its upstreams by provider."""
+def leased_proxy(sources: Sources, settings: Settings) -> Generator[Lease]:
+    """Uses the running proxy, or starts one that stops with its last user."""
     started: subprocess.Popen[bytes] | None = None
     deadline = time.monotonic() + START_PATIENCE
     while time.monotonic() < deadline:
@@ -38,7 +58,7 @@ def leased_proxy(sources: Sources, settings: Settings) -> Generator[Json]:
                 listening, response = True, None
             if response:
                 with closing(response):
-                    yield as_object(dig(parsed(response.readline()), "upstreams"))
+                    yield _read(response)
                 return
         if not listening and has_exited:
             last_words = log_file().read_text(errors="replace").strip().rpartition("\n")[2]
@@ -47,6 +67,20 @@ def leased_proxy(sources: Sources, settings: Settings) -> Generator[Json]:
             started = _start(sources, settings)
         time.sleep(0.05)
     raise TokenweirError(f"no proxy answered at {settings.origin} within {START_PATIENCE} s; see {log_file()}")
+
+
+def brief_lease(settings: Settings) -> Lease | None:
+    """Given back at once. None if the proxy is stopping."""
+    with suppress(OSError, http.client.HTTPException), closing(connect(settings)) as connection:
+        if response := _ask_for_lease(connection, settings):
+            with closing(response):
+                return _read(response)
+    return None
+
+
+def _read(response: http.client.HTTPResponse) -> Lease:
+    line = parsed(response.readline())
+    return Lease(as_object(dig(line, "upstreams")), as_object(dig(line, "settings")))
 
 
 def _ask_for_lease(connection: http.client.HTTPConnection, settings: Settings) -> http.client.HTTPResponse | None:

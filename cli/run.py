@@ -1,4 +1,3 @@
-import os
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -16,6 +15,7 @@ from .output import printable
 if TYPE_CHECKING:
     from ..dialects.jsonio import Json
     from ..opencode.launch import Launch
+    from .lease import Lease
 
 
 def run(
@@ -41,8 +41,9 @@ def run(
     if reason := launch.why_not_routed:
         _say(f"not routed through the proxy: {reason}")
         raise typer.Exit(run_in_foreground([launch.program, *launch.arguments], {}))
-    with leased_proxy(sources, settings) as upstreams:
-        variables = _variables(launch, sources, settings, upstreams)
+    with leased_proxy(sources, settings) as lease:
+        _compare(sources, settings, lease)
+        variables = _variables(launch, sources, settings, lease)
         before = ask_proxy(settings, "/status")
         code = run_in_foreground(launch.command(), variables)
         with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
@@ -50,7 +51,18 @@ def run(
     raise typer.Exit(code)
 
 
-def _variables(launch: "Launch", sources: Sources, settings: Settings, upstreams: "Json") -> dict[str, str]:
+def _compare(sources: Sources, settings: Settings, lease: "Lease") -> None:
+    """Privacy terms, and a file that the user named, must not be ignored."""
+    if not (differing := lease.other_settings(settings)):
+        return
+    problem = f"the proxy that is already running at {settings.origin} has other settings for: {', '.join(differing)}"
+    asked_for = settings.model_fields_set.intersection(differing)
+    if "privacy" in asked_for or (asked_for and sources.named):
+        raise TokenweirError(f"{problem}. Stop it, or start one of your own with --port")
+    _say(f"{problem}; those apply")
+
+
+def _variables(launch: "Launch", sources: Sources, settings: Settings, lease: "Lease") -> dict[str, str]:
     from ..config.token import known_token
     from ..opencode import files
     from ..opencode.launch import user_config
@@ -58,17 +70,12 @@ def _variables(launch: "Launch", sources: Sources, settings: Settings, upstreams
     from ..proxy.world import load_world
 
     config = user_config()
-    ignores_project = os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true")
-    project = files.read_merged([] if ignores_project else files.project_files(launch.directory))
+    project = files.read_merged(files.project_files(launch.directory))
     token = known_token(settings)
     registry = load_world(Sources(sources.named_file, sources.flags | {"token": token})).registry
-    # A proxy that was already running may have read other files than this command did.
-    stale = {
-        name: "the running proxy has another address for it, or none; restart the proxy"
-        for name, provider in registry.providers.items()
-        if name not in upstreams or (provider.own.base_url and upstreams[name] != provider.base_url)
-    }
-    wiring = plan_wiring(registry, config, project, stale)
+    stale = "the running proxy has another address for it, or none; restart the proxy"
+    refused = dict.fromkeys(lease.other_addresses(registry), stale)
+    wiring = plan_wiring(registry, config, project, refused, launch.needs_default_model)
     for name, reason in wiring.left_alone.items():
         _say(f"`{name}` is left alone: {reason}")
     return launch.variables(wiring, settings.origin, config) | ({"TOKENWEIR_TOKEN": token} if token else {})
@@ -97,6 +104,8 @@ def _summarise(settings: Settings, before: "Json | None") -> None:
 
 
 def _failovers(settings: Settings, session: str, since: float) -> list[str]:
+    """A title or compaction call only follows its session, so its hop is not another failover."""
+    from ..opencode.identity import SIDE_ROLES
     from .running import ask_proxy
 
     ledger = ask_proxy(settings, f"/status/sessions/{quote(session)}") or {}
@@ -104,7 +113,7 @@ def _failovers(settings: Settings, session: str, since: float) -> list[str]:
         f"{mark['text'].partition(': ')[0]} to {attempt['route']}"
         for attempt in ledger.get("attempts", ())
         for mark in attempt["marks"]
-        if mark["kind"] == "failover" and attempt["time"] >= since
+        if mark["kind"] == "failover" and attempt["time"] >= since and attempt["role"] not in SIDE_ROLES
     ]
 
 

@@ -56,7 +56,7 @@ def _set_up(sources: Sources, agents: bool, service: bool, only_print: bool, yes
         wanted[manager.file] = service_definition(manager, sources)
     plan = plan_setup(world.registry, wanted)
     if manager:
-        plan.notes += service_notes(world.registry, plan.routed)
+        plan.notes += service_notes(world.registry, plan.routed, plan.record.upstreams)
     if world.settings.token:
         plan.notes.append("OpenCode reads the access token from TOKENWEIR_TOKEN; export it wherever OpenCode starts.")
     _show(plan, in_full=only_print)

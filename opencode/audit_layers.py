@@ -62,10 +62,9 @@ def is_off(entry: Json) -> bool:
 
 def read_layers(cwd: Path) -> Layers:
     layers = Layers(_from_file(file, is_global=True) for file in files.global_files() if file.is_file())
-    if named := os.environ.get("OPENCODE_CONFIG"):
-        layers.append(_from_file(Path(named)))
-    layers += map(_from_file, files.project_files(cwd))
-    for folder in (files.config_dir(), *(parent / ".opencode" for parent in (*reversed(cwd.parents), cwd))):
+    layers += map(_from_file, [*files.named_files(), *files.project_files(cwd), *files.extra_files()])
+    in_project = (parent / ".opencode" for parent in (*reversed(cwd.parents), cwd))
+    for folder in dict.fromkeys([files.config_dir(), *in_project, *files.extra_folders()]):
         layers += (_from_agent(file, home) for home in folder.glob("agent*") for file in _markdown_in(home))
     if content := os.environ.get("OPENCODE_CONFIG_CONTENT"):
         layers.append(Layer("OPENCODE_CONFIG_CONTENT", cwd, as_object(value_of(content, "OPENCODE_CONFIG_CONTENT"))))

@@ -9,6 +9,8 @@ from ..dialects.jsonio import Json, as_object, dig
 from ..profiles.registry import Registry
 from . import files
 from .audit_layers import Finding, Layers
+from .default_model import chooses_by_itself
+from .obstacles import redirecting_variable
 from .rewiring import plan_wiring, token_reference
 from .wiring import base_url, points_at_proxy, provider_entries, provider_ids
 
@@ -17,7 +19,8 @@ _SET_UP = "run `tokenweir setup`"
 
 def routing_findings(layers: Layers, registry: Registry) -> Iterator[Finding]:
     settings, config = registry.settings, layers.combined()
-    wiring = plan_wiring(registry, Layers(layer for layer in layers if layer.is_global).combined(), {})
+    global_config = Layers(layer for layer in layers if layer.is_global).combined()
+    wiring = plan_wiring(registry, global_config, {})
     proxied: list[str] = []
     reported: list[str] = []
     for name in provider_ids(config):
@@ -33,6 +36,10 @@ def routing_findings(layers: Layers, registry: Registry) -> Iterator[Finding]:
         fix = f"{_SET_UP}, or start OpenCode with `tokenweir run`"
         yield Finding("routing", "no provider in OpenCode's config goes through the proxy", fix)
         return
+    added = [name for name in provider_ids(config) if name not in provider_ids(global_config)]
+    if added and chooses_by_itself(config, provider_ids(config)):
+        problem = f"no `model` is set, so OpenCode 1's `run` may start on a global provider and not on `{added[0]}`"
+        yield Finding("routing", problem, "set `model` in this project's config", fails=False)
     for who, (name, model) in layers.pinned_models().items():
         if name not in proxied and name not in reported:
             why = wiring.left_alone.get(name)
@@ -57,6 +64,9 @@ def _connection(name: str, source: str, url: str, config: Json, registry: Regist
         yield Finding(
             "routing", f"{source} sends `{name}` to {address.path or '/'}, which the proxy does not serve", fix
         )
+    if variable := redirecting_variable(name, registry):
+        problem = f"{variable} names an address for `{name}`, but the proxy sends its requests to the usual host"
+        yield Finding("routing", problem, f"set providers.{name}.base_url in tokenweir.yml, or unset {variable}")
     entries = provider_entries(config, name)
     headers = [
         header for entry in entries for at in ("options.headers", "headers") for header in as_object(dig(entry, at))

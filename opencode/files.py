@@ -33,6 +33,10 @@ def auth_file() -> Path:
     return _folder("XDG_DATA_HOME", ".local/share") / "auth.json"
 
 
+def picked_models_file() -> Path:
+    return _folder("XDG_STATE_HOME", ".local/state") / "model.json"
+
+
 def database_file() -> Path:
     return auth_file().parent / (os.environ.get("OPENCODE_DB") or "opencode.db")
 
@@ -41,12 +45,36 @@ def global_files() -> list[Path]:
     return [config_dir() / name for name in CONFIG_NAMES]
 
 
+def named_files() -> list[Path]:
+    """What OPENCODE_CONFIG names, which a project's files outrank."""
+    return _existing([Path(os.environ.get("OPENCODE_CONFIG", ""))])
+
+
 def project_files(cwd: Path) -> list[Path]:
-    """The project's config files that exist, weakest first. Version 2 looks beyond the repository's root."""
+    """The project's config files, weakest first. Version 2 looks beyond the repository's root."""
+    if os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true"):
+        return []
     folders = [*reversed(cwd.absolute().parents), cwd.absolute()]
     places = [*folders, *(folder / ".opencode" for folder in folders)]
-    found = (place / name for place in places if place != config_dir() for name in _PROJECT_NAMES)
-    return [file for file in found if os.path.isfile(file)]  # noqa: PTH113  (a folder may be closed to us)
+    return _files_in([place for place in places if place not in (config_dir(), *extra_folders())])
+
+
+def extra_folders() -> list[Path]:
+    """They outrank a project, wherever it is."""
+    named = [Path(folder)] if (folder := os.environ.get("OPENCODE_CONFIG_DIR")) else []
+    return [folder for folder in (Path.home() / ".opencode", *named) if folder != config_dir()]
+
+
+def extra_files() -> list[Path]:
+    return _files_in(extra_folders())
+
+
+def _files_in(folders: list[Path]) -> list[Path]:
+    return _existing([folder / name for folder in folders for name in _PROJECT_NAMES])
+
+
+def _existing(files: list[Path]) -> list[Path]:
+    return [file for file in files if os.path.isfile(file)]  # noqa: PTH113  (a folder may be closed to us)
 
 
 def read_merged(files: list[Path]) -> Json:

@@ -24,6 +24,7 @@ class FileChange:
     file: Path
     text: str | None  # None: delete it
     lines: dict[Keys, str] = field(default_factory=dict[Keys, str])  # what changes in a config file, key by key
+    planned_from: str | None = None  # that config file's text
 
     def brief_lines(self) -> list[str]:
         """With one line for all the picker entries that a provider gains or loses."""
@@ -72,11 +73,13 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
             notes.append(f"{file} holds your own changes, so it stays. Delete it to get tokenweir's.")
     direct = {name: url for name in wiring.routed if (url := base_url(users_own, name))}
     upstreams = {name: url for name, url in direct.items() if not points_at_proxy(url, settings)}
+    missing = [portable_name(folder) for change in changes for folder in change.file.parents if not folder.exists()]
     record = Record(
         origin=settings.origin,
         upstreams=_still_needed(earlier, users_own, settings) | upstreams,
         configs={portable_name(file): draft.record for file, draft in drafts.items() if draft.edits},
         files=fingerprints,
+        folders=sorted({*earlier.folders, *missing}),
     )
     return Plan(record, changes, notes, wiring.routed)
 
@@ -164,7 +167,7 @@ def _edit(file: Path, draft: Draft, wanted: dict[Keys, object]) -> list[FileChan
         raise ConfigError(f"{file}: {error}") from None
     lines = {path: _removal(before[path]) for path in stale}
     lines |= {path: _addition(edit, path in before) for path, edit in draft.edits.items() if before.get(path) != edit}
-    return [FileChange(file, draft.text, lines)] if draft.text != draft.original else []
+    return [FileChange(file, draft.text, lines, draft.original)] if draft.text != draft.original else []
 
 
 def _removal(edit: Edit) -> str:

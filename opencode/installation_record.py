@@ -31,6 +31,7 @@ class Record(Section):
     upstreams: dict[str, str] = {}
     configs: dict[str, EditedFile] = {}
     files: dict[str, str] = {}  # each one's `fingerprint` when it was written
+    folders: list[str] = []  # those that had to be made
 
     def installed(self, file: Path) -> bool:
         return portable_name(file) in self.files

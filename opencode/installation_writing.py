@@ -6,15 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..config.errors import TokenweirError
+from ..config.jsonc import read_text
 from ..config.paths import data_dir, write_atomically
 from .installation import Plan
-from .installation_edits import PLUGIN_NAME
-from .installation_record import Record, fingerprint
+from .installation_record import Record, fingerprint, read_record
 from .wiring import setup_record_file
 
 
 def carry_out(plan: Plan) -> list[Path]:
     """Returns the backups that it made."""
+    for change in plan.changes:
+        if change.lines and change.planned_from != (read_text(change.file) if change.file.exists() else None):
+            raise TokenweirError(f"{change.file} was saved meanwhile, so nothing was changed; run this again")
+    made_earlier = set(read_record().folders)
     record = {setup_record_file(): None if plan.record == Record() else plan.record.model_dump_json(indent=2) + "\n"}
     changed = {change.file: change.text for change in plan.changes}
     # If the process dies part way, the record must still cover whatever the config holds.
@@ -32,18 +36,24 @@ def carry_out(plan: Plan) -> list[Path]:
         for file, content in previous.items():
             with suppress(OSError):
                 _put(file, content)
+        _remove_if_empty(set(plan.record.folders) - made_earlier)
         raise TokenweirError(
             f"{error.filename or 'a file'}: cannot be written: {error.strerror}. Nothing was changed; "
             "`tokenweir setup --print` shows the changes to make by hand"
         ) from None
+    _remove_if_empty(made_earlier - set(plan.record.folders))
     return backups
+
+
+def _remove_if_empty(folders: set[str]) -> None:
+    for folder in sorted(folders, reverse=True):  # a folder after those inside it
+        with suppress(OSError):
+            Path(folder).expanduser().rmdir()
 
 
 def _put(file: Path, content: bytes | None) -> None:
     if content is None:
         file.unlink(missing_ok=True)
-        if file.parent.name == Path(PLUGIN_NAME).name and not any(file.parent.iterdir()):
-            file.parent.rmdir()
     else:
         write_atomically(file, content)
 

@@ -18,13 +18,17 @@ from .rewiring import PLUGIN_FOLDER, Wiring
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 _VERSION_PATIENCE = 30  # seconds
-_TAKE_A_VALUE = ("--log-level", "--completions", "--prompt", "--session", "-s", "--server")
+_TAKE_A_VALUE = (
+    *("--log-level", "--completions", "--prompt", "--session", "-s", "--server"),
+    *("--model", "-m", "--agent", "--port", "--hostname", "--mdns-domain", "--cors"),
+)
 # Version 2's commands that call no model. They may start its background service, which would keep our config for good.
 _HOUSEKEEPING = (
     *("upgrade", "update", "uninstall", "debug", "auth", "mcp", "plugin"),
     *("stats", "session", "service", "reload", "pair"),
 )
 _SERVERS = ("serve", "acp")
+_HEADLESS = ("run", "web", "github", *_SERVERS)
 _ATTACH_FLAGS = ("--server", "--attach")
 # Before it loads any plugin, version 1 installs a library, and with no network retries for over a minute.
 _IMPATIENT_NPM = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "10000"}
@@ -49,8 +53,15 @@ class Launch:
     def directory(self) -> Path:
         """The project's folder: the working directory, unless an argument names another."""
         arguments = [part for argument in self._own_arguments for part in argument.split("=", 1)]
-        named = arguments[arguments.index("--dir") + 1 :] if "--dir" in arguments else self._words
+        words = [] if self._is_headless else self._words
+        named = arguments[arguments.index("--dir") + 1 :] if "--dir" in arguments else words
         return Path(named[0]).resolve() if named and os.path.isdir(named[0]) else Path.cwd()  # noqa: PTH112  (any text)
+
+    @property
+    def needs_default_model(self) -> bool:
+        """Whether version 1 may choose a model by its config. The TUI has a rule of its own."""
+        names_one = any(argument.partition("=")[0] in ("-m", "--model") for argument in self._own_arguments)
+        return self.version == 1 and self._is_headless and not names_one
 
     def command(self) -> list[str]:
         """Version 2's background service would ignore our config, so it gets a server of its own."""
@@ -77,6 +88,10 @@ class Launch:
             npm = {name: value for name, value in _IMPATIENT_NPM.items() if name not in taken}
             variables |= npm | {"TOKENWEIR_STARTUP_VARIABLES": ",".join(npm)}
         return variables
+
+    @property
+    def _is_headless(self) -> bool:
+        return bool(self._words) and self._words[0] in _HEADLESS
 
     @property
     def _own_arguments(self) -> list[str]:
@@ -107,10 +122,8 @@ def find_opencode(name: str, arguments: list[str]) -> Launch:
 
 def user_config() -> Json:
     """The global files, then what the environment adds."""
-    named = [Path(file)] if (file := os.environ.get("OPENCODE_CONFIG")) else []
-    if folder := os.environ.get("OPENCODE_CONFIG_DIR"):
-        named += [Path(folder) / name for name in files.CONFIG_NAMES]
-    return merged(files.read_merged([*files.global_files(), *named]), _environment_content())
+    found = [*files.global_files(), *files.named_files(), *files.extra_files()]
+    return merged(files.read_merged(found), _environment_content())
 
 
 def _environment_content() -> Json:

@@ -1,5 +1,6 @@
 """Why a provider must keep talking directly to its host."""
 
+import os
 import re
 from urllib.parse import urlsplit
 
@@ -11,16 +12,18 @@ from . import files
 from .wiring import UNKNOWN_ADDRESS, as_upstream, base_url, fits_in_a_path, points_at_proxy, provider_entry
 
 _OWN_SIGN_IN = ("github-copilot",)
+_ADDRESS_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}  # version 1 obeys them
+_ASKED_FOR_MODELS = ("ollama", "lmstudio", "vllm")  # by version 2, at paths outside the baseURL
 _SERVED_PACKAGE = re.compile(
     r".*/(openai-compatible|openai|anthropic|google|groq|cerebras|mistral|xai|openrouter)(/\w+)?(@.*)?|@openrouter/.*"
 )
 
 
-def obstacle(name: str, registry: Registry, config: Json, project_config: Json, login: Json) -> str | None:
+def obstacle(name: str, registry: Registry, config: Json, project_config: Json, logins: dict[str, Json]) -> str | None:
     settings, entry = registry.settings, merged(provider_entry(config, name), provider_entry(project_config, name))
     if (url := base_url(project_config, name)) and not points_at_proxy(url, settings):
         return "a project file redirects it"
-    if login.get("type") in ("oauth", "wellknown") or name in _OWN_SIGN_IN:
+    if dig(logins.get(name), "type") == "oauth" or name in _OWN_SIGN_IN:
         return "it uses an OAuth login"
     models = as_object(entry.get("models")).values()
     if any(dig(model, "provider.api") or dig(model, "settings.baseURL") for model in models):
@@ -38,10 +41,30 @@ def obstacle(name: str, registry: Registry, config: Json, project_config: Json, 
         return "tokenweir does not know its format"
     if provider is None or provider.base_url == UNKNOWN_ADDRESS:
         return "tokenweir has no usable address for it"
-    outranked = declared and settings.providers[name].base_url
-    if address and not outranked and as_upstream(files.expanded(address)) != provider.base_url:
-        return "its baseURL is set outside the global config"
-    return None
+    if name in _ASKED_FOR_MODELS and not models:
+        return "OpenCode asks it for its models, since the config lists none"
+    if declared and settings.providers[name].base_url:
+        return None
+    if address:
+        is_known = as_upstream(files.expanded(address)) == provider.base_url
+        return None if is_known else "its baseURL is set outside the global config"
+    if variable := redirecting_variable(name, registry):
+        return f"{variable} redirects it"
+    return "your organisation's config may redirect it" if any(map(is_organisation, logins.values())) else None
+
+
+def redirecting_variable(name: str, registry: Registry) -> str | None:
+    """The variable that names an address for the provider, if the proxy was told of none."""
+    variable, provider = _ADDRESS_VARIABLES.get(name), registry.providers.get(name)
+    if not (variable and provider and (url := os.environ.get(variable))) or provider.own.base_url:
+        return None
+    is_usual = as_upstream(url).removesuffix("/v1") == provider.base_url.removesuffix("/v1")
+    return None if is_usual or points_at_proxy(url, registry.settings) else variable
+
+
+def is_organisation(login: Json) -> bool:
+    """Such a login is named by an address, from which OpenCode fetches a config at each start."""
+    return login.get("type") == "wellknown"
 
 
 def _is_wired_by_hand(name: str, url: str) -> bool:

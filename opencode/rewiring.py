@@ -13,7 +13,8 @@ from ..dialects.jsonio import Json, as_object
 from ..profiles.providers import ZEN
 from ..profiles.registry import Registry
 from . import files
-from .obstacles import obstacle
+from .default_model import WOULD_CHANGE, chooses_by_itself, placeholders, rivals
+from .obstacles import is_organisation, obstacle
 from .picker import for_version_2, picker_entries
 from .wiring import OWN_PROVIDER, base_url, points_at_proxy, provider_ids, provider_options
 
@@ -39,21 +40,33 @@ class Wiring:
 
 
 def plan_wiring(
-    registry: Registry, opencode_config: Json, project_config: Json, refused: Mapping[str, str] | None = None
+    registry: Registry,
+    opencode_config: Json,
+    project_config: Json,
+    refused: Mapping[str, str] | None = None,
+    needs_default: bool = True,
 ) -> Wiring:
-    """`refused` holds providers that the caller has reasons of its own to leave alone."""
+    """`refused` holds providers that the caller has reasons of its own to leave alone.
+
+    `needs_default`: OpenCode may have to choose a model by itself, and must choose the one it always did.
+    """
     settings, logins = registry.settings, files.logins()
     routed: dict[str, str] = {}
     left_alone: dict[str, str] = {}
-    for name in _usable(registry, opencode_config, project_config, logins):
-        reason = obstacle(name, registry, opencode_config, project_config, logins.get(name, {}))
-        if reason := reason or (refused or {}).get(name):
+    both = merged(opencode_config, project_config)
+    usable = _usable(registry, both, logins)
+    needs_default = needs_default and chooses_by_itself(both, usable)
+    kept_out = rivals(both, usable, any(map(is_organisation, logins.values()))) if needs_default else []
+    refused = {**dict.fromkeys(kept_out, WOULD_CHANGE), **(refused or {})}
+    for name in usable:
+        if reason := obstacle(name, registry, opencode_config, project_config, logins) or refused.get(name):
             left_alone[name] = reason
         else:
             routed[name] = _proxy_url(name, opencode_config, settings)
     offered = picker_entries(registry, opencode_config, routed)
-    changes: list[Change] = []
-    if OWN_PROVIDER in offered and OWN_PROVIDER not in left_alone:
+    candidates = [name for name in left_alone if name in registry.catalog.providers and name not in kept_out]
+    changes: list[Change] = [(("provider", name), {}) for name in placeholders(both, candidates) if needs_default]
+    if OWN_PROVIDER in offered and OWN_PROVIDER not in (*left_alone, *kept_out):
         routed.setdefault(OWN_PROVIDER, f"{settings.origin}/v1")
         changes.append((("provider", OWN_PROVIDER, "npm"), "@ai-sdk/openai-compatible"))
     # Any request may end up at a local profile, by fallback or by role.
@@ -75,12 +88,11 @@ def token_reference(settings: Settings) -> str | None:
     return None if is_loopback(settings.host) else f"{{file:{portable_name(token_file())}}}"
 
 
-def _usable(registry: Registry, config: Json, project_config: Json, logins: dict[str, Json]) -> list[str]:
+def _usable(registry: Registry, config: Json, logins: dict[str, Json]) -> list[str]:
     listings = registry.catalog.providers.items()
     with_key = [name for name, listing in listings if any(map(os.environ.get, listing.key_env))]
-    names = dict.fromkeys([ZEN, *provider_ids(config), *provider_ids(project_config), *logins, *with_key])
-    both = merged(config, project_config)
-    return files.enabled_among(list(names), both)
+    logged_in = [name for name, login in logins.items() if not is_organisation(login)]
+    return files.enabled_among(list(dict.fromkeys([ZEN, *provider_ids(config), *logged_in, *with_key])), config)
 
 
 def _proxy_url(name: str, config: Json, settings: Settings) -> str:

@@ -14,6 +14,7 @@ import platformdirs
 from ..config.errors import TokenweirError
 from ..config.loading import Sources
 from ..config.paths import data_dir
+from ..config.settings import ProviderSettings
 from ..profiles.registry import Registry
 from .files import stored_keys
 
@@ -135,13 +136,14 @@ def service_definition(service: Service, sources: Sources) -> str:
     }
     # -P keeps the service's working directory off the import path.
     command = [sys.executable, "-P", "-m", "tokenweir.cli.main", "serve"]
-    if variables.pop("TOKENWEIR_CONFIG", None) or sources.named_file:
+    variables.pop("TOKENWEIR_CONFIG", None)
+    if sources.named:
         command += ["--config", str(sources.file.absolute())]
     return service.definition(command, variables)
 
 
-def service_notes(registry: Registry, routed: Iterable[str]) -> list[str]:
-    """The secrets that this shell has and a service would not."""
+def service_notes(registry: Registry, routed: Iterable[str], upstreams: dict[str, str]) -> list[str]:
+    """The secrets and addresses that this shell has and a service would not."""
     routes = [*registry.profiles.values(), *registry.role_routes.values(), *filter(None, [registry.default_route])]
     hops = [registry.find(name, route.provider) for route in routes for name in route.profile.fallback or ()]
     hops += [host for hosts in registry.other_hosts.values() for host in hosts]
@@ -154,6 +156,12 @@ def service_notes(registry: Registry, routed: Iterable[str]) -> list[str]:
         if name in registry.providers and name not in stored
         for variable in registry.providers[name].key_env
         if os.environ.get(variable)
+    ]
+    notes += [
+        f"The service does not see the variable in {url}, so `{name}` will fail. "
+        f"Set providers.{name}.base_url in tokenweir.yml."
+        for name, url in upstreams.items()
+        if "{env:" in url and not registry.settings.providers.get(name, ProviderSettings()).base_url
     ]
     if os.environ.get(_TOKEN_VARIABLE):
         notes.append(f"The service does not see {_TOKEN_VARIABLE}. Set `token` in tokenweir.yml as well.")

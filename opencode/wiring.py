@@ -92,6 +92,8 @@ def points_at_proxy(url: str, settings: Settings) -> bool:
 
 
 def as_upstream(url: str) -> str:
+    if "{" in url:  # `${NAME}` or `{file:...}`, which only OpenCode fills in
+        return UNKNOWN_ADDRESS
     try:
         return ProviderSettings(base_url=url).base_url or UNKNOWN_ADDRESS
     except ValidationError:

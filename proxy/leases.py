@@ -5,10 +5,11 @@ The system closes a connection however its process ends, so no lease outlives it
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from starlette.types import Receive, Scope, Send
 
-from ..config.errors import RequestError
+from ..config.errors import ConfigError, RequestError
 from ..dialects.dialect import CHAT
 from ..dialects.jsonio import dumps
 from .client import Client
@@ -45,10 +46,14 @@ class Leases:
         self._closing.set()
 
     async def _hold(self, client: Client) -> None:
-        """One line says where each provider's requests go, for the holder to compare with its own config."""
-        upstreams = {name: provider.base_url for name, provider in self._state.world.registry.providers.items()}
+        """One line says how the proxy is set up, for the holder to compare with its own config."""
+        world = self._state.world
+        upstreams = {name: provider.base_url for name, provider in world.registry.providers.items()}
+        settings = world.settings
+        with suppress(ConfigError):  # a change saved a moment ago is about to apply
+            settings = await asyncio.to_thread(world.sources.load)
         await client.start(200, {"content-type": "application/x-ndjson", "cache-control": "no-store"})
-        await client.write(dumps({"upstreams": upstreams}) + b"\n")
+        await client.write(dumps({"upstreams": upstreams, "settings": settings.digests()}) + b"\n")
         await self._closing.wait()
         await client.write(b"", last=True)
 

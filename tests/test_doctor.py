@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.support.fleets import GLM
-from tests.support.provider import ScriptedProvider
+from tests.support.provider import Fail, ScriptedProvider
 from tests.support.scratch import write_files
 from tokenweir.cli.main import app
 from tokenweir.profiles.cache import catalog_time, store_catalog
@@ -36,9 +36,9 @@ def findings(fails=True):
 
 @pytest.fixture(scope="module")
 def listener():
-    """Answers doctor as a running proxy does."""
+    """Answers doctor as a running proxy does, but tells nothing of its own settings."""
     server = ScriptedProvider()
-    server.pages = {"/healthz": {"name": "tokenweir"}, "/status": {"routes": []}}
+    server.pages = {"/healthz": {"name": "tokenweir"}, "/status/lease": Fail(503)}
     yield server
     server.close()
 
@@ -78,6 +78,7 @@ def test_it_passes_once_set_up_spends_nothing_and_fails_when_the_proxy_stops(sta
             "routing",
             "agent `a`",
         ),
+        ({".opencode/opencode.json": {"model": "openai/gpt-5.5"}}, "routing", "`model` is pinned"),
         ({SETTINGS: {"token": "sesame"}}, "routing", "access token"),
         ({GLOBAL: {"agent": {"a": {"prompt": "{file:./gone.txt}"}}}}, "references", "agent.a.prompt names the file"),
         ({GLOBAL: {"provider": {"opencode": {"options": {"apiKey": "{env:UNSET_KEY}"}}}}}, "references", "UNSET_KEY"),
@@ -143,3 +144,35 @@ def test_old_terms_that_nothing_uses_are_a_note(set_up, home):
     write_files(home, {TERMS: [{"provider": "opencode", "class": "retained", "date": "2020-02-31"}]})
     assert findings() == []
     assert "retention" in {note["check"] for note in findings(fails=False)}
+
+
+def test_a_config_folder_named_by_a_variable_is_checked(set_up, home, monkeypatch):
+    write_files(home, {"work/opencode.json": {"provider": {"opencode": {"options": {"baseURL": "http://nas/v1"}}}}})
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(home / "work"))
+    [finding] = findings()
+    assert "work/opencode.json overrides the baseURL" in finding["problem"]
+
+
+def test_an_address_variable_that_the_setup_overrides_fails(set_up, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    write_files(home, {GLOBAL: {"model": "opencode/auto"}})
+    tokenweir("setup", "--yes")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://nas/v1")
+    [finding] = findings()
+    assert finding["problem"].startswith("OPENAI_BASE_URL names an address")
+
+
+def test_a_projects_provider_that_may_lose_the_default_is_a_note(set_up, home):
+    write_files(home, {PROJECT: {"provider": {"nas": {"options": {"baseURL": "http://nas/v1"}}}}})
+    assert any("no `model` is set" in note["problem"] for note in findings(fails=False))
+
+
+@pytest.mark.full
+def test_a_proxy_that_reads_other_files_fails(start_proxy, home, provider, monkeypatch):
+    monkeypatch.setenv("TOKENWEIR_PORT", str(start_proxy().port))
+    gateway = {"provider": {"groq": {"options": {"baseURL": provider.url}}}}
+    write_files(home, {GLOBAL: gateway, SETTINGS: {"privacy": {"minimum": "local"}}})
+    address, settings = (finding["problem"] for finding in findings() if finding["check"] == "proxy")
+    assert "another address for `groq`" in address
+    assert "privacy" in settings

@@ -3,7 +3,6 @@
 import configparser
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +12,8 @@ from pathlib import Path
 
 import httpx
 import pytest
+
+from tests.support.scratch import free_port
 
 ROOT = Path(__file__).parents[1]
 LEFTOVERS = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info")
@@ -34,7 +35,7 @@ def unpacked(tree, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("wheel")
     sources = shutil.copytree(tree, scratch / "sources")
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", scratch, sources]
-    built = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+    built = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert built.returncode == 0, built.stdout + built.stderr
     (wheel,) = scratch.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
@@ -61,11 +62,6 @@ def entry_point(unpacked):
     points.read(path)
     module, function = points["console_scripts"]["tokenweir"].split(":")
     return f"from {module} import {function}; {function}()"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def wait_until_listening(server, client, log):

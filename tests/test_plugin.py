@@ -196,3 +196,27 @@ def test_the_terminal_shows_a_notice_when_the_model_changes(version, opencode, p
         screen_with("tokenweir: 1 failover: from first to second")
     finally:
         tmux("kill-server")
+
+
+@pytest.mark.full
+def test_version_1_still_chooses_the_users_own_provider(opencode, provider, make_provider):
+    launcher, nas = Launcher.of(opencode(1), provider.url), make_provider()
+    launcher.global_config({"provider": {"nas": custom(nas.url)}})
+
+    run = launcher.run("run", "hello")
+
+    assert (run.returncode, "tokenweir: 0 requests" in run.stderr) == (0, False), run.stderr
+    assert ([received.model for received in working(nas) if received.dialect], provider.requests) == (["coder"], [])
+
+
+@pytest.mark.full
+@each_version
+def test_a_web_proxy_is_not_handed_requests_for_this_machine(version, opencode, provider, make_provider):
+    launcher, web_proxy = Launcher.of(opencode(version), provider.url), make_provider()
+    launcher.env |= dict.fromkeys(("HTTP_PROXY", "http_proxy"), web_proxy.origin)
+    launcher.env |= dict.fromkeys(("NO_PROXY", "no_proxy"), ".example.com")
+
+    run = launcher.run("run", "-m", "opencode/auto", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert (len(working(provider)), web_proxy.requests) == (1, [])

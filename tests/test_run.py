@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 from tests.support.launch import Launcher
+from tests.support.provider import Say, quota
 from tests.support.proxy import COMMAND, PATIENCE, Proxy
 from tests.support.scratch import clean_environment, refusing_server, write_files
 from tokenweir.opencode.installation_edits import PLUGIN_NAME
@@ -49,8 +50,11 @@ def session(launcher, *args):
         yield process, json.loads(json.loads(line)["env"]["OPENCODE_CONFIG_CONTENT"])
 
 
-def post(url):
-    return httpx.post(f"{url}/chat/completions", json=HELLO, trust_env=False, verify=False, timeout=PATIENCE)
+def post(url, role="build"):
+    headers = {"x-tokenweir-role": role}
+    return httpx.post(
+        f"{url}/chat/completions", json=HELLO, headers=headers, trust_env=False, verify=False, timeout=PATIENCE
+    )
 
 
 def listening(port):
@@ -82,7 +86,7 @@ def test_it_routes_what_it_can_names_the_rest_and_changes_no_file(launcher, make
     with session(launcher) as (process, config):
         options = {name: entry["options"] for name, entry in config["provider"].items()}
         assert post(options["lab"]["baseURL"]).status_code == 200
-        _, said = process.communicate("7\n")
+        _, said = process.communicate("7\n", timeout=PATIENCE)
 
     assert process.returncode == 7
     routed = {name: f"{launcher.origin}/{name}/v1" for name in ("opencode", "lab", "groq", "deepseek", "openrouter")}
@@ -109,10 +113,10 @@ def test_it_routes_what_it_can_names_the_rest_and_changes_no_file(launcher, make
 def test_the_proxy_outlives_the_run_that_started_it_and_stops_with_the_last(launcher):
     with session(launcher) as (first, _), session(launcher) as (second, config):
         os.killpg(first.pid, signal.SIGKILL)
-        first.wait()
+        first.wait(PATIENCE)
         assert post(config["provider"]["opencode"]["options"]["baseURL"]).status_code == 200
         second.terminate()
-        assert second.wait() == 128 + signal.SIGTERM
+        assert second.wait(PATIENCE) == 128 + signal.SIGTERM
     wait_until_stopped(launcher.port)
 
 
@@ -137,7 +141,7 @@ def test_a_proxy_that_was_running_stays_and_is_not_given_a_provider_it_would_mis
         with session(launcher) as (process, _):
             proxy.stop()
             assert proxy.process.returncode != -signal.SIGKILL  # a lease does not hold up its owner's stop
-            assert process.communicate("3\n")[1].endswith("the proxy stopped before OpenCode did\n")
+            assert process.communicate("3\n", timeout=PATIENCE)[1].endswith("the proxy stopped before OpenCode did\n")
         assert process.returncode == 3
 
 
@@ -157,7 +161,7 @@ def test_ctrl_c_reaches_opencode_once_and_spares_the_proxy(launcher):
         os.write(keyboard, b"0\n")
         assert screen.readline().strip() == b"0"
         assert screen.readline().startswith(b"tokenweir: 1 request")
-        assert process.wait() == 0
+        assert process.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize(
@@ -188,7 +192,54 @@ def test_the_plugin_that_setup_installed_is_not_loaded_twice(launcher):
 @pytest.mark.full
 def test_the_project_is_the_folder_that_opencode_is_told_to_open(launcher, provider):
     write_files(launcher.project, {"sub/opencode.json": redirect(opencode=provider.url)})
-    assert "`opencode` is left alone: a project file" in launcher.run("sub").stderr
+    for args in (["sub"], ["-m", "opencode/auto", "--agent", "plan", "sub"], ["run", "--dir=sub", "hello"]):
+        assert "`opencode` is left alone: a project file" in launcher.run(*args).stderr
+
+
+@pytest.mark.full
+def test_a_redirect_in_the_home_folders_dot_opencode_counts_in_any_project(launcher, provider):
+    write_files(launcher.home, {".opencode/opencode.json": redirect(groq=provider.url)})
+    assert "`groq` is left alone: its baseURL is set outside" in launcher.run().stderr
+
+
+@pytest.mark.full
+def test_a_title_call_that_follows_a_failover_is_not_a_second_one(launcher, provider):
+    usual = {"provider": "lab", "retention": "zero-retention"}
+    profiles = {"coder": usual | {"model": "spent", "fallback": ["spare"]}, "spare": usual | {"model": "spare"}}
+    launcher.configure({"providers": {"lab": {"base_url": provider.url}}, "profiles": profiles})
+    side_roles = ["title"]
+
+    def script(received):
+        """The title is asked for once the first model is known to be spent, before the session has moved."""
+        if received.model == "spare" and side_roles:
+            post(f"{launcher.origin}/v1", side_roles.pop())
+        return quota(3600) if received.model == "spent" else Say("ok")
+
+    provider.script = script
+    with session(launcher) as (process, _):
+        assert post(f"{launcher.origin}/v1").status_code == 200
+        _, said = process.communicate("0\n", timeout=PATIENCE)
+    assert [received.model for received in provider.requests if received.dialect] == ["spent", "spare", "spare"]
+    assert said.splitlines()[-1] == "tokenweir: 1 failover: from coder to spare"
+
+
+@pytest.mark.full
+def test_settings_that_a_running_proxy_would_ignore_are_refused_or_named(launcher):
+    write_files(launcher.home, {"lean.yml": {"prune": {"mode": "lean"}}})
+    usual = launcher.env
+
+    def run_with(**variables):
+        launcher.env = usual | variables
+        run = launcher.run()
+        return run.returncode, run.stderr.splitlines()[0].partition("other settings for: ")[2]
+
+    with session(launcher):
+        refusal = "Stop it, or start one of your own with --port"
+        assert run_with(TOKENWEIR_PRIVACY__MINIMUM="local") == (1, f"privacy. {refusal}")
+        assert run_with(TOKENWEIR_CONFIG=str(launcher.home / "lean.yml")) == (1, f"providers, prune. {refusal}")
+        assert run_with(TOKENWEIR_PRUNE__MODE="lean") == (0, "prune; those apply")
+        launcher.configure({"privacy": {"minimum": "local"}})  # it reads this file too, if not yet
+        assert run_with() == (0, "")
 
 
 def test_a_missing_opencode_is_named(launcher):

@@ -17,14 +17,17 @@ from tests.test_jsonc_edit import documents
 from tokenweir.cli.main import app
 from tokenweir.config.errors import TokenweirError
 from tokenweir.config.jsonc import read_jsonc
+from tokenweir.profiles.catalog import EXTRACT, Listing
 
 PROXY = "http://127.0.0.1:8437"
 PLUGIN = ["./tokenweir-plugin", {"origin": PROXY}]
 NAS = "http://nas.lan:11434/v1"
 KEY = "sk-not-a-real-key"
+KEY_VARIABLES = {name for line in EXTRACT.read_bytes().splitlines() for name in Listing(line).key_env}
 BY_HAND = f"""\ufeff// Mine.
 {{
 \t"theme": "dark", // easy on the eyes
+\t"model": "nas/coder",
 \t"plugin": ["one", "two"],
 \t"provider": {{
 \t\t/* At home */
@@ -43,7 +46,7 @@ def service_calls(tmp_path, monkeypatch):
     for program in folder.iterdir():
         program.chmod(0o755)
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), os.environ["PATH"]]))
-    for name in [name for name in os.environ if name.endswith(("_TOKEN", "_KEY", "_KEY_ID"))]:
+    for name in KEY_VARIABLES.intersection(os.environ):
         monkeypatch.delenv(name)
     return lambda: log.read_text().splitlines()
 
@@ -81,7 +84,104 @@ def test_a_fresh_machine_is_set_up_and_left_as_it_was(home, folder):
     rewrite(folder / "opencode.json", '{\n  "provider"', '{\n  "$schema": "added by OpenCode",\n  "provider"')
     setup("--undo", "--yes")
     assert snapshot(home / ".config") == {}
-    assert not (folder / PLUGIN[0]).exists()
+    assert not folder.exists()
+
+
+def test_undo_leaves_the_folders_that_were_there(folder):
+    (folder / "agents").mkdir(parents=True)
+    setup("--yes", "--agents")
+    setup("--undo", "--yes")
+    assert [path.name for path in folder.iterdir()] == ["agents"]
+
+
+def test_a_config_saved_while_setup_asks_is_not_overwritten(folder, monkeypatch):
+    write_files(folder, {"opencode.json": "{}"})
+    monkeypatch.setattr("typer.confirm", lambda *_, **__: write_files(folder, {"opencode.json": BY_HAND}))
+    with pytest.raises(TokenweirError, match="was saved meanwhile"):
+        setup()
+    assert snapshot(folder) == {folder / "opencode.json": BY_HAND.encode()}
+
+
+def entry(url, **more):
+    return {"options": {"baseURL": url}} | more
+
+
+def routed(folder):
+    entries = read_jsonc(folder / "opencode.json").get("provider", {})
+    return {name for name, entry in entries.items() if PROXY in json.dumps(entry)}
+
+
+LOGINS, PICKED = ".local/share/opencode/auth.json", ".local/state/opencode/model.json"
+ORGANISATION = {LOGINS: {"https://example.com": {"type": "wellknown"}}}
+
+
+@pytest.mark.parametrize(
+    ("providers", "variables", "files", "reason"),
+    [
+        ({"openai": {}}, {"OPENAI_BASE_URL": NAS}, {}, "OPENAI_BASE_URL redirects it"),
+        ({"anthropic": {}}, {"ANTHROPIC_BASE_URL": NAS}, {}, "ANTHROPIC_BASE_URL redirects it"),
+        ({"anthropic": {}}, {"ANTHROPIC_BASE_URL": "https://api.anthropic.com"}, {}, None),
+        ({"anthropic": entry(NAS)}, {"ANTHROPIC_BASE_URL": NAS + "/other"}, {}, None),
+        ({"groq": {}}, {}, ORGANISATION, "your organisation's config may redirect it"),
+        ({"groq": entry(NAS)}, {}, ORGANISATION, None),
+        ({"nas": entry("https://example.com/${ACCOUNT}/v1")}, {}, {}, "tokenweir has no usable address"),
+        ({"ollama": entry(NAS)}, {}, {}, "OpenCode asks it for its models"),
+        ({"ollama": entry(NAS, models={"coder": {}})}, {}, {}, None),
+    ],
+)
+def test_a_provider_that_the_proxy_would_misdirect_is_left_alone(
+    home, folder, monkeypatch, providers, variables, files, reason
+):
+    [name] = providers
+    write_files(home, files | {folder / "opencode.json": {"model": f"{name}/coder", "provider": providers}})
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    shown = setup("--yes")
+    assert (name in routed(folder)) == (reason is None)
+    assert reason is None or f"`{name}` does not go through tokenweir: {reason}" in shown
+
+
+def test_zen_gains_no_entry_while_that_would_make_it_the_default(home, folder):
+    write_files(folder, {"opencode.json": {"provider": {"nas": entry(NAS)}}})
+    assert "`opencode` does not go through tokenweir: routing it could make it OpenCode's default" in setup("--yes")
+    assert list(read_jsonc(folder / "opencode.json")["provider"]) == ["nas", "tokenweir"]
+    write_files(home, {PICKED: {"recent": [{"providerID": "nas", "modelID": "coder"}]}})
+    setup("--yes")
+    assert routed(folder) == {"nas", "opencode"}
+
+
+def test_a_provider_that_is_left_alone_stays_in_the_running_for_the_default(home, folder):
+    write_files(home, {LOGINS: {"anthropic": {"type": "oauth"}}, folder / "opencode.json": "{}"})
+    setup("--yes")
+    assert "Nothing to change." in setup("--yes")
+    assert (read_jsonc(folder / "opencode.json")["provider"]["anthropic"], routed(folder)) == ({}, {"opencode"})
+    setup("--undo", "--yes")
+    assert (folder / "opencode.json").read_text() == "{}"
+
+
+def test_no_entry_joins_those_of_an_organisation_while_it_could_become_the_default(home, folder):
+    write_files(home, ORGANISATION)
+    setup("--yes")
+    assert "provider" not in read_jsonc(folder / "opencode.json")
+
+
+def test_a_variable_with_no_quotes_is_read_and_kept(folder, monkeypatch):
+    text = '{"provider": {"opencode": {"options": {"timeout": {env:PATIENCE}}}}}'
+    write_files(folder, {"opencode.json": text})
+    monkeypatch.setenv("PATIENCE", "5000")
+    setup("--yes")
+    assert read_jsonc(folder / "opencode.json")["provider"]["opencode"]["options"]["timeout"] == 5000
+    setup("--undo", "--yes")
+    assert (folder / "opencode.json").read_text() == text
+    monkeypatch.setenv("PATIENCE", '{"baseURL": "unseen"}')
+    with pytest.raises(TokenweirError, match="stands for an object"):
+        setup("--yes")
+
+
+def test_an_address_that_the_service_could_not_read_is_named(folder, monkeypatch):
+    write_files(folder, {"opencode.json": {"provider": {"nas": entry("{env:NAS}")}}})
+    monkeypatch.setenv("NAS", NAS)
+    assert "does not see the variable in {env:NAS}" in setup("--print", "--service")
 
 
 def test_a_file_by_hand_keeps_its_form_and_comes_back_byte_for_byte(home, folder):
@@ -198,6 +298,7 @@ def test_print_and_a_refusal_write_nothing(home, folder, service_calls):
         ({"opencode.json": '{\n"a": }'}, "opencode.json: line 2, column 6"),
         ({"opencode.json": "[]"}, "should hold one object"),
         ({"opencode.json": '{"provider": []}'}, "opencode.json: provider: should be an object"),
+        ({"opencode.json": '{"provider": {env:UNSET}}'}, "opencode.json: provider: should be an object"),
         ({"opencode.json": '{"plugin": "one"}'}, "opencode.json: plugin: should be a list"),
         ({"opencode.json": "{}".encode("utf-16")}, "save it as UTF-8"),
         ({"opencode.json": "{}", "agents": "a file in the folder's place"}, "cannot be written.*Nothing was changed"),

@@ -75,10 +75,21 @@ class Link {
   }
 }
 
+// OpenCode 1 would hand HTTP_PROXY even a request for this machine, with its key and prompt in the clear.
+function bypassWebProxy(origin) {
+  const { env } = process
+  if (!(env.http_proxy || env.HTTP_PROXY) || !place(origin)) return
+  const exempt = env.no_proxy || env.NO_PROXY
+  const { hostname } = new URL(origin)
+  if (exempt === "*" || exempt?.split(",").includes(hostname)) return
+  env.no_proxy = env.NO_PROXY = exempt ? `${exempt},${hostname}` : hostname
+}
+
 async function server({ client }, options) {
   // `tokenweir run` set these for OpenCode's own start, which is over; the agent's commands must not inherit them.
   for (const name of process.env.TOKENWEIR_STARTUP_VARIABLES?.split(",") ?? []) delete process.env[name]
   const link = new Link(options, (body) => client.tui.showToast({ body }))
+  bypassWebProxy(link.origin)
   const { name, description, properties, answer } = EFFORT_TOOL
   let agents = {}
   return {

@@ -1,6 +1,8 @@
 """`tokenweir run` as a user runs it, with the real OpenCode or a stand-in."""
 
 import json
+import os
+import signal
 import subprocess
 
 from .opencode import _NO_DISCOVERY
@@ -40,6 +42,7 @@ class Launcher:
         with self.start(*args, stdin=subprocess.DEVNULL) as process:
             try:
                 output = process.communicate(timeout=3 * PATIENCE)
-            finally:
-                process.terminate()
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)  # its own session; a stuck OpenCode may not heed SIGTERM
+                raise
         return subprocess.CompletedProcess(args, process.returncode, *output)
