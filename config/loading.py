@@ -30,7 +30,7 @@ class Sources:
         if self.named:
             return Path(self.named).expanduser()
         usual, other = config_dir() / "tokenweir.yml", config_dir() / "tokenweir.yaml"
-        return other if other.exists() and not usual.exists() else usual
+        return other if _is_there(other) and not _is_there(usual) else usual
 
     @property
     def folders(self) -> list[Path]:
@@ -39,7 +39,7 @@ class Sources:
 
     def load(self) -> Settings:
         layers = {
-            str(self.file): read_yaml(self.file) if self.named or self.file.exists() else {},
+            str(self.file): read_yaml(self.file) if self.named or _is_there(self.file) else {},
             "TOKENWEIR_* variables": _environment(),
             "command line": {name: value for name, value in self.flags.items() if value is not None},
         }
@@ -47,6 +47,17 @@ class Sources:
         for source, layer in layers.items():
             combined = merged(combined, validated(Settings, layer, source).model_dump(exclude_unset=True))
         return validated(Settings, combined, str(self.file))
+
+
+def _is_there(file: Path) -> bool:
+    """A folder that is closed to us may hold stricter settings than the defaults."""
+    try:
+        file.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise ConfigError(f"{file.parent}: cannot be read: {error.strerror}") from None
+    return True
 
 
 def _refuse_single_underscores() -> None:

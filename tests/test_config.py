@@ -146,3 +146,10 @@ def test_a_write_that_fails_leaves_no_draft(tmp_path):
     with pytest.raises(IsADirectoryError):
         write_atomically(tmp_path / "taken", b"secret")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_config_folder_that_cannot_be_entered_is_named():
+    config_dir().parent.mkdir(exist_ok=True)
+    config_dir().symlink_to(config_dir())  # unlike a mode, a loop stops root too
+    with pytest.raises(ConfigError, match="tokenweir: cannot be read"):
+        Sources().load()
