@@ -16,6 +16,9 @@ class Quirks(Section):
     call_id_length: int = 24  # of a replacement
     unique_call_ids: bool = False
     message_keys: tuple[str, ...] | None = None
+    strict_turns: bool = False  # the assistant must speak between a result and the user, and may not be silent
+    thinking_chunks: bool = False  # in chat, reasoning is part of `content`, which other clients cannot read
+    thinking_type: Literal["enabled", "adaptive"] | None = None  # the only one it takes, in Messages
     standard_fields_only: bool = False
     rejected_fields: tuple[str, ...] = ()
     max_tokens_field: str | None = None

@@ -1,7 +1,7 @@
 """Replies from /chat/completions."""
 
 from . import sse
-from .chat_request import reasoning_text, write_call
+from .chat_request import chunk_thinking, reasoning_text, write_call
 from .events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought
 from .jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, present
 from .reply_format import Block, ReplyReader, ReplyWriter, openai_error, read_openai_usage, write_openai_usage
@@ -70,9 +70,7 @@ class ChatReader(ReplyReader):
 def _read_chunks(content: object) -> list[Event]:
     """Content as a list, in which some providers put their thinking."""
     return [
-        Text(as_text(chunk["text"]))
-        if "text" in chunk
-        else Thought("".join(as_text(inner.get("text")) for inner in objects(chunk.get("thinking"))))
+        Text(as_text(chunk["text"])) if "text" in chunk else Thought(chunk_thinking(chunk))
         for chunk in objects(content)
     ]
 

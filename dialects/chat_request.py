@@ -10,6 +10,8 @@ from .request_format import ROLE_KINDS, Change, RequestFormat, expect, is_file
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 SIGNATURE_PATH = "extra_content.google.thought_signature"
 ABSENT_REASONING = " "  # some models refuse an empty string
+THINKING_CHUNK = "thinking"
+BRIDGE: Json = {"role": "assistant", "content": "Done."}  # the words that OpenCode itself puts there
 
 
 class ChatRequest(RequestFormat):
@@ -61,6 +63,9 @@ class ChatRequest(RequestFormat):
 
     def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
         if item["role"] == "assistant":
+            item = _without_chunks(item) if hop and not quirks.thinking_chunks else item
+            if hop and _says_nothing(item, quirks):
+                return {}
             item = _adapt_signatures(_adapt_reasoning(item, quirks), quirks, hop)
         if not hop:
             return item
@@ -72,6 +77,9 @@ class ChatRequest(RequestFormat):
                 if any("cache_control" in block for block in objects(item.get(key))):
                     item[key] = [without(block, "cache_control") for block in objects(item[key])]
         return item
+
+    def bridge(self, before: Json, after: Json) -> Json | None:
+        return BRIDGE if (before["role"], after["role"]) == ("tool", "user") else None
 
     def media_url(self, block: Json) -> str:
         return as_text(dig(block, "image_url.url") or block.get("image_url") or dig(block, "file.file_data"))
@@ -144,6 +152,24 @@ def reasoning_text(message: Json) -> str:
 
 def write_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def chunk_thinking(chunk: Json) -> str:
+    return "".join(as_text(inner.get("text")) for inner in objects(chunk.get(THINKING_CHUNK)))
+
+
+def _without_chunks(message: Json) -> Json:
+    chunks = objects(message.get("content"))
+    if not any(THINKING_CHUNK in chunk for chunk in chunks):
+        return message
+    text = "".join(as_text(chunk.get("text")) for chunk in chunks)
+    return {**message, "content": text, "reasoning_content": "".join(map(chunk_thinking, chunks))}
+
+
+def _says_nothing(message: Json, quirks: Quirks) -> bool:
+    """A cut stream leaves such a message in the history, and several providers refuse it."""
+    unheard = (*REASONING_FIELDS, "reasoning_details") if quirks.strict_turns else ()
+    return not any(without(message, "role", *unheard).values())
 
 
 def _adapt_reasoning(message: Json, quirks: Quirks) -> Json:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from ..config.quirks import Quirks
+from .chat_request import THINKING_CHUNK
 from .conversation import Conversation
 from .dialect import Dialect
 from .jsonio import Json, dumps, dumps_to_keep
@@ -25,6 +26,7 @@ def render(conversation: Conversation, fields: Json, edits: Edits, quirks: Quirk
         changes[old.item].append((old, edits[position]))
     pieces: list[bytes] = []
     changed = after_drop = False
+    last: Json = {}
     for index, item in enumerate(conversation.items):
         own = changes.get(index)
         after_drop = after_drop and item.by_model
@@ -36,7 +38,11 @@ def render(conversation: Conversation, fields: Json, edits: Edits, quirks: Quirk
         _, piece, differs = item.rendered
         changed = changed or differs
         if piece:
+            if hop and quirks.strict_turns and last and (bridge := request.bridge(last, item.raw)):
+                pieces.append(dumps(bridge))
+                changed = True
             pieces.append(piece)
+            last = item.raw
         else:
             after_drop = True
     if not changed and fields == conversation.fields:
@@ -53,7 +59,7 @@ def translate(conversation: Conversation, fields: Json, edits: Edits, target: Di
     parts = [
         part
         for part in edited_parts(conversation, edits)[conversation.system_end :]
-        if part.text or part.kind is not Kind.TEXT
+        if (part.text or part.kind is not Kind.TEXT) and (part.kind, part.name) != (Kind.OPAQUE, THINKING_CHUNK)
     ]
     if opaque := next((part for part in parts if part.kind is Kind.OPAQUE), None):
         raise UntranslatableError(f"content of type {opaque.name[:40]!r}")
@@ -62,7 +68,9 @@ def translate(conversation: Conversation, fields: Json, edits: Edits, target: Di
     request = target.request
     options = conversation.dialect.request.read_options(fields)
     written = request.write(conversation.system, parts, options, conversation.stream)
-    written[request.history_field] = [
-        request.adapt_item(item, quirks, True, False) for item in written[request.history_field]
-    ]
+    history: list[Json] = []
+    for item in filter(None, (request.adapt_item(raw, quirks, True, False) for raw in written[request.history_field])):
+        bridge = request.bridge(history[-1], item) if history and quirks.strict_turns else None
+        history += [bridge, item] if bridge else [item]
+    written[request.history_field] = history
     return {key: fields[key] for key in SAME_IN_EVERY_DIALECT if fields.get(key) is not None} | written

@@ -50,8 +50,12 @@ class RequestFormat(ABC):
         """A whole request from the neutral form, less the fields that every dialect names alike."""
 
     def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
-        """The item as a target with these quirks takes it. `after_drop`: its step lost its reasoning."""
+        """The item as a target with these quirks takes it; empty to drop it. `after_drop`: its step lost reasoning."""
         return item
+
+    def bridge(self, before: Json, after: Json) -> Json | None:
+        """What a target with strict turns needs between two items."""
+        return None
 
     def settle(self, fields: Json, parts: list[Part]) -> Json:
         """Resolve options that a rebuilt request would hold against each other or against its history."""

@@ -77,7 +77,13 @@ class Attempt:
                 )
             watcher = Watcher(out.dialect, out.vetting.judge, out.vetting.prose_check)
             self._reply = Reply(upstream, route, watcher, conversation.dialect, conversation.stream)
-            await self._reply.await_output(out.dialect is not conversation.dialect, stall)
+            await self._reply.await_output(out.dialect is not conversation.dialect or self._differs_in_form(), stall)
+
+    def _differs_in_form(self) -> bool:
+        """A client reads thinking chunks only if it named a model that sends them, and then reads nothing else."""
+        named, route = self._exchange.named, self.route
+        expected = bool(named and named.model == self._exchange.conversation.model and named.quirks.thinking_chunks)
+        return route.quirks.thinking_chunks != expected and not route.passthrough
 
     async def deliver(self, client: Client, passed_over: list[Miss]) -> None:
         assert self._reply

@@ -81,7 +81,8 @@ def check_size(exchange: Exchange, route: Route, fit: Fit, window: int | None, a
     if not window or fit.expected_tokens <= window:
         return
     if route.quirks.truncates_silently and exchange.conversation.fixed_tokens > 0.8 * window:
-        raise unfit(f"its server loaded it with room for only {window // 1024}K tokens; raise OLLAMA_CONTEXT_LENGTH")
+        fix = "raise OLLAMA_CONTEXT_LENGTH, or set limits.context if the server hides /api/ps"
+        raise unfit(f"its server is known to have room for only {window // 1024}K tokens; {fix}")
     # An estimate is no ground to refuse the named model when compacting cannot help: let its provider decide.
     trusted = route is exchange.named and (
         route.passthrough or exchange.identity.is_side_call or not exchange.can_compact

@@ -85,7 +85,7 @@ def _foreign_reasoning(exchange: Exchange, route: Route, refused: bool) -> str:
 
 def _effort(exchange: Exchange, route: Route) -> Effort:
     conversation, identity, session = exchange.conversation, exchange.identity, exchange.session
-    if route.passthrough:
+    if route.passthrough or (route is exchange.named and adapt.excludes_effort(conversation.fields)):
         return Effort(conversation.effort)
     # Version 2 compacts by extending the last request, whose cache another effort would lose.
     if (

@@ -144,6 +144,9 @@ def for_another_model(fields: Json, route: Route, dialect: Dialect, reasons: boo
         fields = without(fields, "thinking", "reasoning", "include")
     if route.facts and not route.facts.optional_reasoning and _is_thinking_off(fields):
         fields = without(fields, "thinking", "reasoning")
+    asked = dig(fields, "thinking.type") if dialect is MESSAGES else None
+    if quirks.thinking_type and asked in ("enabled", "adaptive") and asked != quirks.thinking_type:
+        fields = with_path(fields, "thinking", {"type": "adaptive"} if asked == "enabled" else None)
     if not fields.get("tools"):
         fields = without(fields, "tools", "tool_choice", "parallel_tool_calls")
     return without(fields, *quirks.rejected_fields)

@@ -22,6 +22,7 @@ from tests.support.strict import (
     seals,
     thought_signature,
 )
+from tests.support.waiting import eventually
 from tests.support.wire import PATHS, encode, named_event, seal
 
 KIMI_ID, ID_OF_41, ID_WITH_SIGNATURE = "functions.read:0", "call_" + "a" * 36, "call_1__thought__" + "Q" * 932
@@ -30,6 +31,7 @@ HOSTS = {
     "gateway": ({"dialect": "chat"}, "unlisted"),
     "kimi-messages": ({"dialect": "messages"}, "kimi-k2.6"),
     "roomy-replies": ({"like": "openrouter"}, "recursive/flint-v1.0:free"),  # it may write nine tenths of its window
+    "new-claude": ({"like": "anthropic"}, "claude-opus-4-7"),
     "always-thinks": ({"like": "zai"}, "glm-5.3"),
 }
 CLIENT_FIELDS = {
@@ -271,6 +273,7 @@ def test_no_effort_is_set_beside_a_field_that_contradicts_it(fleet, switch):
     assert title_call()[1].effort == "low"
     body, received = title_call(**switch)
     assert received.raw == body
+    eventually(lambda: "title -> deepseek effort=- " in fleet.proxy.log())
 
 
 def test_thinking_stays_off_on_a_hop_only_where_it_can_be_turned_off(fleet):
@@ -312,3 +315,37 @@ def test_text_that_a_responses_stream_gives_only_whole_is_translated(fleet):
     fleet.provider.queue(Raw([done, named_event("response.completed", response={"output": [item]})]))
     fleet.send("openai-responses", request("chat", HISTORY[:1]))
     assert parse_reply("chat", fleet.response).text == "All at once."
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_mistral_gets_a_reply_between_a_result_and_the_users_words_and_no_empty_one(fleet, dialect):
+    steps = [*HISTORY[:2], User("Stop."), Step(calls=[use("call_1")]), Step(reasoning="Cut off."), User("Go on.")]
+    before = fleet.land("mistral", request(dialect, steps[:2]), dialect).items
+    items = fleet.land("mistral", request(dialect, steps), dialect).items
+    assert items[: len(before)] == before
+    after_results = [item["role"] for item in items[len(before) :]]
+    assert after_results == ["assistant", "user", "assistant", "tool", "assistant", "user"]
+
+
+@pytest.mark.parametrize(
+    ("target", "asked", "sent"),
+    [
+        ("anthropic", {"type": "adaptive"}, None),
+        ("new-claude", {"type": "enabled", "budget_tokens": 9000}, {"type": "adaptive"}),
+        ("new-claude", {"type": "adaptive", "display": "summarized"}, {"type": "adaptive", "display": "summarized"}),
+    ],
+)
+def test_a_hop_between_claudes_asks_for_thinking_as_the_target_takes_it(fleet, target, asked, sent):
+    body = request("messages", HISTORY[:1], thinking=asked)
+    assert fleet.send(target, body, "messages").body.get("thinking") == sent
+
+
+def test_mistrals_thinking_chunks_reach_only_a_client_that_named_its_model(fleet):
+    chunks = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}, {"type": "text", "text": "Yes."}]
+    stream = b"data: %s\n\n" % encode({"choices": [{"delta": {"content": chunks}, "finish_reason": "stop"}]})
+    fleet.provider.script = lambda received: Raw([stream])
+    fleet.send("mistral", request("chat", HISTORY[:1]))
+    reply = parse_reply("chat", fleet.response)
+    assert (reply.reasoning, reply.text) == ("Hmm.", "Yes.")
+    named = request("chat", HISTORY[:1], model=TARGETS["mistral"].model)
+    assert fleet.proxy.post(named, provider="at-mistral").content == stream

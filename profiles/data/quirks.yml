@@ -56,9 +56,21 @@
   set: {binds_history: true}
   source: platform.claude.com/docs/build-with-claude/preserved-thinking
   date: 2026-10
+- models: ["claude-*-4[-.][7-9]*", "claude-*-[5-9]*"]
+  set: {thinking_type: adaptive}
+  source: &thinking models.dev, reasoning_options
+  date: 2026-10
+- models: ["claude-*-4[-.]6*"]
+  set: {thinking_type: null}
+  source: *thinking
+  date: 2026-10
+- models: ["claude-3*", "claude-*-4", "claude-*-4[-.][0-5]*"]
+  set: {thinking_type: enabled}
+  source: *thinking
+  date: 2026-10
 - models: ["mistral*", "devstral*", "codestral*", "magistral*", "ministral*"]
-  set: {call_id_pattern: "[a-zA-Z0-9]{9}", call_id_length: 9}
-  source: mnfst/llm-gateway#1182
+  set: {call_id_pattern: "[a-zA-Z0-9]{9}", call_id_length: 9, strict_turns: true}
+  source: mnfst/llm-gateway#1182; NousResearch/hermes-agent#20154
   date: 2026-10
 
 - providers: [deepseek]
@@ -100,7 +112,14 @@
     max_tokens_field: max_tokens
     call_id_pattern: "[a-zA-Z0-9]{9}"
     call_id_length: 9
-  source: Mistral SDK; decolua/9router#1649; mnfst/llm-gateway#1182
+    strict_turns: true
+    thinking_chunks: true
+  source: Mistral SDK; decolua/9router#1649; mnfst/llm-gateway#1182; BerriAI/litellm#17761; zed-industries/zed#47579
+  date: 2026-10
+- providers: [opencode]
+  models: ["mistral*"]
+  set: {thinking_chunks: true}
+  source: models.dev gives it Mistral's own client
   date: 2026-10
 - providers: [google]
   set: {reasoning_field: none, standard_fields_only: true}

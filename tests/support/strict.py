@@ -1,5 +1,6 @@
 """Scripts that refuse what real providers refuse. Written from their docs and users' reports, not from our quirks."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -87,6 +88,10 @@ def _groq_or_cerebras(received, issued):
 def _mistral(received, issued):
     yield from _closed_schema(received, _CHAT_FIELDS | {"random_seed", "prompt_cache_key"}, _MESSAGE_KEYS)
     yield from _ids_match(received, "[a-zA-Z0-9]{9}")
+    if ("tool", "user") in itertools.pairwise(message["role"] for message in received.items):
+        yield "Unexpected role 'user' after role 'tool'"
+    if not all(message.get("content") or message.get("tool_calls") for message in _assistants(received)):
+        yield "Assistant message must have either content or tool_calls, but not none."
 
 
 def _gemini(received, issued):
