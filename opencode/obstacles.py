@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from ..config.schema import merged
+from ..config.token import known_token
 from ..dialects.jsonio import Json, as_object, as_text, dig
 from ..profiles.registry import Registry
 from ..profiles.shipped import presets
@@ -13,7 +14,7 @@ from .wiring import UNKNOWN_ADDRESS, as_upstream, base_url, fits_in_a_path, poin
 
 _OWN_SIGN_IN = ("github-copilot",)
 _ADDRESS_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}  # version 1 obeys them
-_ASKED_FOR_MODELS = ("ollama", "lmstudio", "vllm")  # by version 2, at paths outside the baseURL
+_ASKED_FOR_MODELS = ("ollama", "lmstudio", "vllm")  # by version 2, with none of the config's headers
 _SERVED_PACKAGE = re.compile(
     r".*/(openai-compatible|openai|anthropic|google|groq|cerebras|mistral|xai|openrouter)(/\w+)?(@.*)?|@openrouter/.*"
 )
@@ -41,8 +42,8 @@ def obstacle(name: str, registry: Registry, config: Json, project_config: Json, 
         return "tokenweir does not know its format"
     if provider is None or provider.base_url == UNKNOWN_ADDRESS:
         return "tokenweir has no usable address for it"
-    if name in _ASKED_FOR_MODELS and not models:
-        return "OpenCode asks it for its models, since the config lists none"
+    if name in _ASKED_FOR_MODELS and not models and known_token(settings):
+        return "OpenCode would ask it for its models without the proxy's token; list them in the config"
     if declared and settings.providers[name].base_url:
         return None
     if address:

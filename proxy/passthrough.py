@@ -13,17 +13,22 @@ from .client import Client
 from .credentials import Caller, headers_for, key_for
 from .state import State
 
+# Where OpenCode 2 asks Ollama, LM Studio and vLLM for their models.
+BESIDE_V1 = ("api/tags", "api/show", "api/v1/models", "health")
 _MODEL_IN_PATH = re.compile(r"models/([^:]+):\w+")
 
 
 async def pass_through(state: State, client: Client, caller: Caller, bare: bool, path: str, body: bytes) -> None:
+    """`path` is under the provider's base URL, or beside its `/v1` if it begins with a slash."""
     world, provider = state.world, caller.provider
     if ".." in unquote(path).replace("\\", "/").split("/"):
         raise RequestError("a path may not contain `..`")
     native = _MODEL_IN_PATH.fullmatch(unquote(path))
     model = native[1] if native else as_text(dig(parsed(body), "model"))
     base_url = provider.native_url if native else provider.base_url
-    if model:
+    if path.startswith("/"):
+        base_url, path = base_url.removesuffix("/v1"), path[1:]
+    elif model:
         family = FOREIGN if native else path.partition("/")[0]
         route = world.registry.requested(provider, model, bare, family)
         if route.provider is not provider:

@@ -11,10 +11,10 @@ from .client import Client
 from .credentials import Caller
 from .exchange import read_exchange
 from .failover import Failover
-from .passthrough import pass_through
+from .passthrough import BESIDE_V1, pass_through
 from .state import State
 
-_PREFIX = re.compile(r"/+(?:(?!v1/)([^/]+)/+)?v1/+(.*?)/*")
+_PREFIX = re.compile(rf"/+(?:(?!v1/)([^/]+)/+)?(?:v1/+(.*?)|({'|'.join(BESIDE_V1)}))/*")
 
 
 async def complete(state: State, client: Client, caller: Caller, bare: bool, dialect: Dialect, body: bytes) -> None:
@@ -40,9 +40,9 @@ class Relay:
         address = _PREFIX.fullmatch(whole_path)
         dialect = next((d for path, d in BY_PATH.items() if whole_path.rstrip("/").endswith(path)), CHAT)
         try:
-            if address is None:
+            if address is None or (address[3] and not address[1]):
                 raise RequestError("no such path; baseURL should end in /v1 or /<provider>/v1", 404, "not_found")
-            await self._serve(client, address[1], address[2])
+            await self._serve(client, address[1], f"/{address[3]}" if address[3] else address[2])
         except RequestError as error:
             await client.refuse(error, dialect)
 

@@ -10,9 +10,10 @@ import pytest
 
 from tests.support.launch import Launcher
 from tests.support.opencode import VERSIONS
-from tests.support.provider import Say, quota
+from tests.support.provider import Raw, Say, quota
 from tests.support.proxy import PATIENCE
 from tests.support.scratch import write_files
+from tests.support.wire import encode
 from tokenweir.opencode.rewiring import PLUGIN_FOLDER
 
 each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
@@ -143,6 +144,29 @@ def test_a_config_in_version_2s_format_is_routed(in_environment, opencode, provi
     assert run.returncode == 0, run.stderr
     (sent,) = working(provider)
     assert (sent.model, sent.effort, sent.headers["authorization"]) == ("first-model", "low", "Bearer lab-key")
+
+
+@pytest.mark.full
+def test_version_2_still_finds_the_models_of_a_routed_ollama(opencode, provider, make_provider):
+    launcher, ollama = Launcher.of(opencode(2), provider.url), make_provider()
+    details = {"format": "gguf", "family": "qwen", "parameter_size": "7B", "quantization_level": "Q4"}
+    tag = {"name": "found:7b", "model": "found:7b", "modified_at": "", "size": 1, "digest": "d", "details": details}
+    pages = {
+        "/api/tags": {"models": [tag]},
+        "/api/show": {"capabilities": ["completion", "tools"]},
+        "/api/ps": {"models": [tag | {"context_length": 65_536}]},
+    }
+    ollama.pages = {path: Raw([encode(page)], "application/json") for path, page in pages.items()}
+    launcher.global_config({"providers": {"ollama": {"settings": {"baseURL": ollama.url}}}})
+    launcher.env["OPENCODE_CONFIG_CONTENT"] = launcher.env["OPENCODE_CONFIG_CONTENT"].replace(
+        '"-opencode.provider.ollama", ', ""
+    )
+
+    run = launcher.run("run", "-m", "ollama/found:7b", "hello")
+
+    assert run.returncode == 0, run.stderr
+    assert {received.model for received in ollama.requests if received.dialect} == {"found:7b"}
+    assert "build -> ollama/found:7b" in (launcher.home / ".local/share/tokenweir/run.log").read_text()
 
 
 @pytest.mark.full

@@ -77,6 +77,13 @@ def test_other_paths_are_relayed_untouched(start_proxy, provider):
     provider.pages[native] = {"candidates": []}
     assert proxy.client.post(f"{native}?alt=sse", json={}, headers={"x-goog-api-key": "k"}).status_code == 200
     assert provider.requests[-1].headers["x-goog-api-key"] == "k"
+    for path in ("/api/tags", "/api/show", "/api/v1/models", "/health"):
+        provider.pages[path] = {"at": path}
+        assert proxy.client.get(f"/nas{path}").json() == {"at": path}
+    sent = len(provider.requests)
+    for path in ("/nas/api/delete", "/nas/chat/completions", "/health"):
+        assert "baseURL should end in /v1" in proxy.client.get(path).text
+    assert len(provider.requests) == sent
 
 
 @pytest.mark.parametrize("reply", [Hang(), Say("partial", then="stall")], ids=["before output", "in mid-stream"])

@@ -125,8 +125,9 @@ ORGANISATION = {LOGINS: {"https://example.com": {"type": "wellknown"}}}
         ({"groq": {}}, {}, ORGANISATION, "your organisation's config may redirect it"),
         ({"groq": entry(NAS)}, {}, ORGANISATION, None),
         ({"nas": entry("https://example.com/${ACCOUNT}/v1")}, {}, {}, "tokenweir has no usable address"),
-        ({"ollama": entry(NAS)}, {}, {}, "OpenCode asks it for its models"),
-        ({"ollama": entry(NAS, models={"coder": {}})}, {}, {}, None),
+        ({"ollama": entry(NAS)}, {}, {}, None),
+        ({"ollama": entry(NAS)}, {"TOKENWEIR_TOKEN": "sesame"}, {}, "OpenCode would ask it for its models"),
+        ({"ollama": entry(NAS, models={"coder": {}})}, {"TOKENWEIR_TOKEN": "sesame"}, {}, None),
     ],
 )
 def test_a_provider_that_the_proxy_would_misdirect_is_left_alone(
