@@ -1,14 +1,11 @@
 """Holds back tool calls that need a verdict, and rewrites or withholds those that are refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ..config import limits
 from .events import Call, CallPiece, Done, Event, Finish, Text
-from .jsonio import Json, as_list, as_object, loads, parsed
-
-# Version 1 asks again after a reply that claims to have calls. Responses makes no such claim.
-_ENDING_WITHOUT_CALLS = {("finish_reason", "tool_calls"): "stop", ("stop_reason", "tool_use"): "end_turn"}
+from .jsonio import Json, loads, parsed
 
 
 class CallTooLongError(Exception):
@@ -29,7 +26,8 @@ class Frame:
 class Judge:
     concerns: Callable[[str], bool]  # by tool name
     replacement: Callable[[Call], Call | None]
-    ends_turn: Callable[[], bool] = lambda: False  # asked at the first call, if text came before it
+    # If set, calls that follow text are withheld and this is told. Only events are, so the reply needs a writer.
+    on_withheld: Callable[[], None] | None = None
 
 
 @dataclass(slots=True)
@@ -53,14 +51,12 @@ class CallGate:
         self._settled: dict[int, Call | None] = {}  # each finished call's replacement
         self._held: list[Frame] = []
         self._awaiting: set[int] = set()  # the drafts that need a verdict
-        self._has_text = False
-        self._withholding: bool | None = None  # decided at the first call
+        self._on_withheld = judge and judge.on_withheld
+        self._has_text = self._withholding = False
 
     def push(self, frame: Frame) -> list[Frame]:
         events: list[Event] = []
-        if self._withholds_calls(frame):
-            _remove_calls(frame)
-        for event in frame.events:
+        for event in self._without_late_calls(frame.events) if self._on_withheld else frame.events:
             if isinstance(event, CallPiece):
                 events += self._add(frame, event)
             elif isinstance(event, Finish):  # some providers go on with a call after it
@@ -78,13 +74,19 @@ class CallGate:
         released, self._held = self._held, []
         return released
 
-    def _withholds_calls(self, frame: Frame) -> bool:
-        for event in frame.events:
-            if isinstance(event, Text):
-                self._has_text = self._has_text or bool(event.text.strip())
-            elif isinstance(event, CallPiece) and self._withholding is None:
-                self._withholding = self._has_text and self._judge is not None and self._judge.ends_turn()
-        return bool(self._withholding)
+    def _without_late_calls(self, events: list[Event]) -> Iterator[Event]:
+        """The first call decides for all."""
+        for event in events:
+            if isinstance(event, Text) and event.text.strip():
+                self._has_text = True
+            elif isinstance(event, CallPiece) and self._on_withheld and not self._withholding:
+                self._withholding = self._has_text and not (self._drafts or self._settled)
+                if self._withholding:
+                    self._on_withheld()
+            if not self._withholding:
+                yield event
+            elif not isinstance(event, CallPiece):  # version 1 asks again after a reply that claims to have calls
+                yield Finish("stop") if event == Finish("calls") else event
 
     def _awaits_verdict(self, draft: _Draft) -> bool:
         return self._judge is not None and (not draft.name or self._judge.concerns(draft.name))
@@ -132,30 +134,6 @@ class CallGate:
                 restated = piece.restates and (bool(piece.text) or first_delta is None)
                 _rewrite(frame, piece, replacement, carries_arguments=restated or piece is first_delta)
         return replacement or call
-
-
-def _remove_calls(frame: Frame) -> None:
-    nodes = {id(event.node) for event in frame.events if isinstance(event, CallPiece)}
-    others = [event for event in frame.events if not isinstance(event, CallPiece)]
-    frame.events = [Finish("stop") if event == Finish("calls") else event for event in others]
-    if nodes and not others:
-        frame.raw = b""
-    elif nodes or frame.events != others:
-        _prune(frame.payload, nodes)
-        frame.rewritten = True
-
-
-def _prune(holder: Json, nodes: set[int]) -> None:
-    """Take out the list entries that are, or directly hold, one of `nodes`, and any claim to have calls."""
-    for key, value in list(holder.items()):
-        if isinstance(value, str):
-            holder[key] = _ENDING_WITHOUT_CALLS.get((key, value), value)
-        elif entries := as_list(value):
-            holder[key] = [e for e in entries if nodes.isdisjoint(map(id, (e, *as_object(e).values())))]
-            for entry in holder[key]:
-                _prune(as_object(entry), nodes)
-        elif inner := as_object(value):
-            _prune(inner, nodes)
 
 
 def _rewrite(frame: Frame, piece: CallPiece, call: Call, carries_arguments: bool) -> None:

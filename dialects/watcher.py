@@ -20,6 +20,7 @@ class Watcher:
         self._source, self._prose_check = source, prose_check
         self._reader, self._framer, self._gate = source.reader(), sse.Framer(), CallGate(judge)
         self.writer: ReplyWriter | None = None  # set where the reply cannot be relayed as it is
+        self.needs_writer = bool(judge and judge.on_withheld)  # a withheld call would leave a gap in the numbering
         self.usage = Usage()
         self.reason: FinishReason | None = None
         self.fault: bytes | None = None

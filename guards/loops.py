@@ -43,11 +43,10 @@ class Progress(Fold):
         self._outcomes: list[Hashable] = []
         self._calls = 0
         self._in_step = False
-        self._spoken_in: int | None = None  # the message that holds the user's latest words
-        self._begin_turn("")
+        self._spoken: list[Part] = []  # the user's latest message
+        self._begin_turn()
 
-    def _begin_turn(self, words: str) -> None:
-        self.user_words = words
+    def _begin_turn(self) -> None:
         self.news: str | None = None  # what the newest step set off
         self.halt: str | None = None  # why calls are vetoed for the rest of the turn
         self.steps = self._steps_since_halt = 0
@@ -55,6 +54,10 @@ class Progress(Fold):
         self._matches = [0] * LONGEST_CYCLE  # by cycle length: steps in a row that equal the one a cycle earlier
         self._warned = False
         self._media_seen: set[tuple[str, ...]] = set()
+
+    @property
+    def user_words(self) -> str:
+        return "\n".join(part.text for part in self._spoken)
 
     @property
     def must_answer(self) -> bool:
@@ -85,8 +88,9 @@ class Progress(Fold):
 
     def count_compacted_steps(self, session: Session) -> None:
         """A compaction removes steps from the history, and would otherwise let a runaway outlast any cap."""
-        turn = zlib.crc32(self.user_words.encode(errors="replace")) if self.user_words else session.turn
-        is_new_turn = turn != session.turn or (self.user_words and not self.steps)
+        words = self.user_words
+        turn = zlib.crc32(words.encode(errors="replace")) if words else session.turn
+        is_new_turn = turn != session.turn or (words and not self.steps)
         lost = max(0, session.turn_steps - self.steps)
         session.steps_compacted = 0 if is_new_turn else session.steps_compacted + lost
         session.turn, session.turn_steps = turn, self.steps
@@ -107,8 +111,10 @@ class Progress(Fold):
             self._media_seen.add(part.media)
             self._matches = [0] * LONGEST_CYCLE
         elif prompts.is_user_speech(part):
-            is_same_message, self._spoken_in = part.item == self._spoken_in, part.item
-            self._begin_turn(f"{self.user_words}\n{part.text}" if is_same_message else part.text)
+            if self._spoken and self._spoken[-1].item != part.item:
+                self._spoken.clear()
+            self._spoken.append(part)
+            self._begin_turn()
 
     @staticmethod
     def _outcome(call: Part, result: Part) -> Hashable:

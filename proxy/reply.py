@@ -53,7 +53,7 @@ class Reply:
         while not chunk.strip() and self._chunks:  # some providers send blanks while they wait
             chunk = await self._next(stall)
         is_document = chunk.lstrip().startswith(_DOCUMENT_OPENINGS)
-        if translated or is_document == self._stream:
+        if translated or watcher.needs_writer or is_document == self._stream:
             watcher.writer = self._dialect.writer(secrets.token_hex(12), self._route.model, int(time.time()))
             self._held = watcher.writer.start()
         if is_document and self._chunks:

@@ -79,13 +79,12 @@ class Vetting:
 
     @property
     def judge(self) -> Judge | None:
-        return Judge(self._concerns, self._replacement, self._ends_turn) if self._progress else None
+        if not self._progress:
+            return None
+        return Judge(self._concerns, self._replacement, self._withheld if self._progress.ends_with_text else None)
 
-    def _ends_turn(self) -> bool:
-        assert self._progress
-        if self._progress.ends_with_text:
-            self.actions.append("ended the turn at its step cap, with the model's text and without its calls")
-        return self._progress.ends_with_text
+    def _withheld(self) -> None:
+        self.actions.append("ended the turn at its step cap, with the model's text and without its calls")
 
     def _concerns(self, name: str) -> bool:
         assert self._progress

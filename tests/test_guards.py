@@ -3,6 +3,8 @@
 import threading
 from itertools import pairwise
 
+import anthropic
+import openai
 import pytest
 
 from tests.support import wire
@@ -159,6 +161,31 @@ def test_a_model_that_ignores_the_step_cap_ends_on_its_own_words(lab, dialect, s
     assert not any(claim in response.text for claim in (':"tool_calls"', "tool_use", "function_call"))
 
 
+def speaking_around_a_call(dialect):
+    """Text, a call, and text again, numbered as the provider does."""
+
+    def stream(text, calls=()):
+        return wire.STREAMED[dialect](wire.Answer(1, "a", text, "", calls, "tool_calls", wire.Usage(1, 1), None))
+
+    first, key = stream("Half done.", [("c1", "read", "{}")]), b"output_index" if dialect == "responses" else b"index"
+    more = [event.replace(b'"%s":0' % key, b'"%s":2' % key) for event in stream(" More to do.").output]
+    return Raw([*first.opening, *first.output, *more, *first.ending])
+
+
+@pytest.mark.parametrize("dialect", ["responses", "messages"])
+def test_the_official_sdks_read_the_text_that_follows_a_withheld_call(lab, dialect):
+    lab.provider.queue(speaking_around_a_call(dialect))
+    body = request(dialect, working(7), model="a", stream=False, tools=True)
+    sdk, make, path = (openai, openai.OpenAI, "/v1") if dialect == "responses" else (anthropic, anthropic.Anthropic, "")
+    headers = {"x-tokenweir-role": "brief", "x-session-id": lab.new_session()}
+    with (
+        make(api_key="k", base_url=lab.proxy.url + path, http_client=sdk.DefaultHttpxClient(trust_env=False)) as client,
+        getattr(client, dialect).stream(**body, extra_headers=headers) as events,
+    ):
+        pieces = events.text_stream if dialect == "messages" else (getattr(event, "delta", "") for event in events)
+        assert "".join(pieces) == "Half done. More to do."
+
+
 def test_one_that_also_says_nothing_is_stopped(lab):
     assert names(answer(lab, Say("\n", calls=[READ]), working(8), role="brief")) == ["invalid"]
     assert (
@@ -247,6 +274,13 @@ def test_a_typed_command_counts_in_any_part_of_the_message(lab):
     body["messages"][-1]["content"] = [{"type": "text", "text": text} for text in ("git checkout .", "and see a.py")]
     lab.provider.queue(Say(calls=[DISCARD]))
     assert parse_reply("chat", lab.post(body)).calls == [DISCARD]
+
+
+@pytest.mark.full
+def test_a_message_of_very_many_parts_is_served(lab):
+    body = request("chat", [ASK], model="a")
+    body["messages"][-1]["content"] = [{"type": "text", "text": "word " * 40}] * 90_000
+    assert lab.post(body).status_code == 200
 
 
 def test_a_read_only_role_only_reads(lab):
