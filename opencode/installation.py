@@ -16,7 +16,7 @@ from . import files
 from .installation_edits import PLUGIN_NAME, PLUGINS, Draft
 from .installation_record import Edit, EditedFile, Keys, Record, fingerprint, read_record
 from .rewiring import PLUGIN_FOLDER, Wiring, plan_wiring
-from .wiring import OWN_PROVIDER, base_url, points_at_proxy, provider_ids
+from .wiring import base_url, points_at_proxy, provider_ids
 
 
 @dataclass
@@ -54,10 +54,7 @@ def plugin_files() -> dict[Path, str]:
 def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
     earlier, settings = read_record(), registry.settings
     users_own = _without_our_edits(earlier)
-    # A provider stays routed although this shell lacks the key by which it was first found.
-    configured = provider_ids(files.read_merged(files.global_files()))
-    remembered: Json = {"provider": {name: {} for name in configured if name != OWN_PROVIDER}}
-    wiring = plan_wiring(registry, merged(remembered, users_own), {})
+    wiring = plan_wiring(registry, users_own, {}, earlier=provider_ids(files.read_merged(files.global_files())))
     wanted = {_strongest_file(): dict(_settings_to_write(wiring, users_own))}
     wanted.setdefault(_plugin_list_file(), {})[PLUGINS] = {"origin": settings.origin}
     drafts = {file: _draft(file, earlier) for file in dict.fromkeys([*_edited_files(earlier), *wanted])}

@@ -1,7 +1,7 @@
 """What OpenCode's config must say for its requests to go through the proxy. Nothing here writes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -45,18 +45,21 @@ def plan_wiring(
     project_config: Json,
     refused: Mapping[str, str] | None = None,
     needs_default: bool = True,
+    earlier: Collection[str] = (),
 ) -> Wiring:
     """`refused` holds providers that the caller has reasons of its own to leave alone.
 
     `needs_default`: OpenCode may have to choose a model by itself, and must choose the one it always did.
+    `earlier`: providers that already have an entry, perhaps from `setup` and for a key that this shell lacks.
     """
     settings, logins = registry.settings, files.logins()
     routed: dict[str, str] = {}
     left_alone: dict[str, str] = {}
     both = merged(opencode_config, project_config)
-    usable = _usable(registry, both, logins)
+    usable = _usable(registry, both, logins, [name for name in earlier if name != OWN_PROVIDER])
     needs_default = needs_default and chooses_by_itself(both, usable)
     kept_out = rivals(both, usable, any(map(is_organisation, logins.values()))) if needs_default else []
+    kept_out = [name for name in kept_out if name not in earlier]
     refused = {**dict.fromkeys(kept_out, WOULD_CHANGE), **(refused or {})}
     for name in usable:
         if reason := obstacle(name, registry, opencode_config, project_config, logins) or refused.get(name):
@@ -88,11 +91,12 @@ def token_reference(settings: Settings) -> str | None:
     return None if is_loopback(settings.host) else f"{{file:{portable_name(token_file())}}}"
 
 
-def _usable(registry: Registry, config: Json, logins: dict[str, Json]) -> list[str]:
+def _usable(registry: Registry, config: Json, logins: dict[str, Json], earlier: list[str]) -> list[str]:
     listings = registry.catalog.providers.items()
     with_key = [name for name, listing in listings if any(map(os.environ.get, listing.key_env))]
     logged_in = [name for name, login in logins.items() if not is_organisation(login)]
-    return files.enabled_among(list(dict.fromkeys([ZEN, *provider_ids(config), *logged_in, *with_key])), config)
+    names = dict.fromkeys([ZEN, *earlier, *provider_ids(config), *logged_in, *with_key])
+    return files.enabled_among(list(names), config)
 
 
 def _proxy_url(name: str, config: Json, settings: Settings) -> str:

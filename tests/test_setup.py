@@ -151,6 +151,13 @@ def test_zen_gains_no_entry_while_that_would_make_it_the_default(home, folder):
     assert routed(folder) == {"nas", "opencode"}
 
 
+def test_entries_of_an_earlier_setup_keep_no_new_provider_out(folder, monkeypatch):
+    setup("--yes")
+    monkeypatch.setenv("GROQ_API_KEY", KEY)
+    setup("--yes")
+    assert routed(folder) == {"opencode", "groq"}
+
+
 def test_a_provider_that_is_left_alone_stays_in_the_running_for_the_default(home, folder):
     write_files(home, {LOGINS: {"anthropic": {"type": "oauth"}}, folder / "opencode.json": "{}"})
     setup("--yes")
