@@ -12,7 +12,7 @@ from .errors import ConfigError
 
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
-_REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")  # OpenCode fills these in before it parses, so they need no quotes
+REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")  # OpenCode fills these in before it parses, so they need no quotes
 _SCALARS = json.JSONDecoder()
 
 
@@ -41,7 +41,7 @@ def skip_blank(text: str, position: int) -> int:
 
 
 def _value(text: str, start: int, depth: int) -> Node:
-    if reference := _REFERENCE.match(text, start):
+    if reference := REFERENCE.match(text, start):
         return Node(_referenced(reference), start, reference.end())
     closer = _CLOSERS.get(text[start : start + 1])
     if closer is None:

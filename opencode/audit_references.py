@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from ..config.jsonc import REFERENCE
 from ..config.paths import portable_name
 from ..dialects.jsonio import Json, as_list, as_object, as_text, dig
 from ..profiles.registry import Registry
@@ -15,8 +16,6 @@ from .audit_layers import Finding, Layer, Layers, is_off
 from .installation import plugin_files
 from .installation_record import fingerprint, read_record
 from .wiring import provider_entries
-
-_REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
 
 
 def reference_findings(layers: Layers, registry: Registry, built_in_agents: Collection[str]) -> Iterator[Finding]:
@@ -47,7 +46,7 @@ def _absent(path: str, folder: Path) -> bool:
 
 def _substitutions(layer: Layer) -> Iterator[tuple[str, str, str]]:
     for key, text in _texts(layer.config):
-        for kind, name in _REFERENCE.findall(files.expanded(text) if text.startswith("{file:") else text):
+        for kind, name in REFERENCE.findall(files.expanded(text) if text.startswith("{file:") else text):
             if kind == "env" and not os.environ.get(name):
                 yield key, f"the variable {name}, which is not set", f"export {name}"
             elif kind == "file" and _absent(name, layer.folder):

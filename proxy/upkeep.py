@@ -2,24 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from pathlib import Path
 
-from ..config.errors import ConfigError
-from ..config.files import read_yaml
-from ..config.jsonc import read_text, skip_blank
-from ..config.loading import Sources
-from ..config.paths import config_dir
-from ..opencode import files as opencode_files
-from ..profiles import cache
-from ..profiles.loading import profile_files, shipped_order
 from . import discovery
-from .logs import log, log_defect
+from .logs import log_defect
+from .reloading import Reloader
 from .state import State
-from .status import unresolved
-from .world import World, load_world
-
-_NEED_A_RESTART = ("host", "port", "token")
 
 
 def start_chores(state: State) -> None:
@@ -53,80 +40,3 @@ async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
         except Exception as defect:
             log_defect("a background chore failed", defect)
         await asyncio.sleep(seconds)
-
-
-class Reloader:
-    """Applies changed files. Requests under way keep the world they began with."""
-
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._loaded = self._seen = _fingerprint(state.world.sources)
-        self._protective = {state.world.sources.file: "{}"}
-        with suppress(ConfigError):
-            self._protective = _protective_files(state.world)
-
-    async def check(self) -> None:
-        state, old = self._state, self._state.world
-        before, self._seen = self._seen, _fingerprint(old.sources)
-        # Only once a change has held for a tick: half a saved file can be valid, and lack the privacy section.
-        if self._seen != before or self._seen == self._loaded:
-            return
-        self._loaded = self._seen
-        try:
-            world, protective = await asyncio.to_thread(self._load, old.sources)
-        except ConfigError as error:
-            state.config_problem = f"the changed config is not in use, and the last good one stays: {error}"
-            log.error(state.config_problem)
-            return
-        if _fingerprint(old.sources) != self._loaded:  # another save began meanwhile
-            return
-        self._protective = protective
-        world.rank_by(old.records)
-        state.world, state.config_problem = world, None
-        fixed = [name for name in _NEED_A_RESTART if getattr(world.settings, name) != getattr(state.bound_with, name)]
-        if fixed:
-            state.config_problem = f"the change of {' and '.join(fixed)} applies at the next start"
-        log.info("settings and catalogue reloaded")
-        for warning in filter(None, (state.config_problem, _privacy_change(old, world), *unresolved(world))):
-            log.warning(warning)
-
-    def _load(self, sources: Sources) -> tuple[World, dict[Path, str]]:
-        for file, nothing in self._protective.items():
-            if not _has_content(file):
-                raise ConfigError(f"{file} is missing or empty; to use the defaults, write {nothing} in it or restart")
-        world = load_world(sources)
-        world.read_keys()
-        return world, _protective_files(world)
-
-
-def _protective_files(world: World) -> dict[Path, str]:
-    """The files whose loss would leave defaults that may protect less, each with its way of saying nothing."""
-    sources, shipped = world.sources, shipped_order()
-    files = {sources.file: "{}"} | {folder / "retention.yml": "[]" for folder in sources.folders}
-    for name, loaded in world.registry.loaded.items():
-        if name in shipped and (loaded.profile.retention or loaded.own_fallback or not loaded.shipped):
-            files[Path(loaded.source)] = "{}"
-    return {file: nothing for file, nothing in files.items() if _has_content(file)}
-
-
-def _has_content(file: Path) -> bool:
-    if not file.exists():
-        return False
-    if file.suffix.lower().startswith(".json"):
-        return skip_blank(text := read_text(file), 0) < len(text)
-    return read_yaml(file) is not None
-
-
-def _privacy_change(old: World, new: World) -> str | None:
-    before, after = old.settings.privacy, new.settings.privacy
-    if before == after:
-        return None
-    return f"privacy changed: the minimum was {before.minimum} and is now {after.minimum}; allowed: {after.allow}"
-
-
-def _fingerprint(sources: Sources) -> list[tuple[Path, float]]:
-    files = [sources.file, *config_dir().glob("*.*"), cache.catalog_file(), cache.lists_file()]
-    files += [*opencode_files.global_files(), opencode_files.auth_file()]
-    for folder in sources.folders:
-        files += [folder / "retention.yml", *profile_files(folder)]
-    return [(file, cache.modified(file)) for file in files]

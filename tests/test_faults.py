@@ -23,7 +23,7 @@ from tests.support.scratch import write_files
 from tests.support.streams import asking, assert_streams_run_together, stream_under_way
 from tests.support.waiting import eventually
 from tokenweir.config.loading import Sources
-from tokenweir.proxy import upkeep
+from tokenweir.proxy import reloading
 from tokenweir.proxy.state import State
 from tokenweir.proxy.world import load_world
 from tokenweir.routing.failures import DAY, HOUR, Failure
@@ -142,7 +142,7 @@ def tick(reloader, times=3):
 @pytest.mark.parametrize("left", [None, "", "\n# a comment\n"])
 def test_a_deleted_or_emptied_config_keeps_the_old_and_says_so(open_state, left):
     state, file = open_state(), Sources().file
-    reloader = upkeep.Reloader(state)
+    reloader = reloading.Reloader(state)
     file.unlink() if left is None else file.write_text(left)
     tick(reloader)
     assert state.world.settings.privacy.minimum == "local"
@@ -164,7 +164,7 @@ def test_a_deleted_or_emptied_config_keeps_the_old_and_says_so(open_state, left)
 def test_a_lost_file_of_stricter_terms_loosens_nothing(open_state, name, stricter, nothing, emptied):
     write_files(Sources().file.parent, {name: stricter})
     state, file = open_state(), Sources().file.parent / name
-    reloader = upkeep.Reloader(state)
+    reloader = reloading.Reloader(state)
     file.write_text("") if emptied else file.unlink()
     tick(reloader)
     assert state.world.registry.profiles[GLM].retention == "may-train"
@@ -180,7 +180,7 @@ def test_a_profile_of_ones_own_can_be_deleted(open_state):
         Sources().file.parent, {"profiles/own.json": {"provider": "ollama", "model": "m", "retention": "local"}}
     )
     state = open_state()
-    reloader = upkeep.Reloader(state)
+    reloader = reloading.Reloader(state)
     (Sources().file.parent / "profiles/own.json").unlink()
     tick(reloader)
     assert ("own" in state.world.registry.profiles, state.config_problem) == (False, None)
@@ -207,7 +207,7 @@ def test_a_socks_proxy_is_neither_misused_nor_bypassed(start_proxy, make_provide
 
 def test_half_a_saved_config_is_not_applied_even_if_the_save_begins_during_a_reload(open_state, monkeypatch):
     state, file = open_state(), Sources().file
-    reloader = upkeep.Reloader(state)
+    reloader = reloading.Reloader(state)
 
     def load_during_a_save(sources):
         time.sleep(0.02)  # past the file system's clock tick
@@ -215,13 +215,13 @@ def test_half_a_saved_config_is_not_applied_even_if_the_save_begins_during_a_rel
         return load_world(sources)
 
     file.write_text(STRICT + "\n")
-    monkeypatch.setattr(upkeep, "load_world", load_during_a_save)
+    monkeypatch.setattr(reloading, "load_world", load_during_a_save)
     tick(reloader, 2)
     assert state.world.settings.privacy.minimum == "local"
 
 
 def test_a_change_of_privacy_is_logged(open_state, caplog):
-    reloader = upkeep.Reloader(open_state())
+    reloader = reloading.Reloader(open_state())
     Sources().file.write_text("prune: {mode: lean}")
     tick(reloader)
     assert "privacy changed: the minimum was local and is now zero-retention" in caplog.text
