@@ -11,6 +11,7 @@ SYSTEM_ROLES = {
 COMPACTION_ASKS = (
     "You MUST summarize the conversation above",
     "Update the existing checkpoint in the conversation above",
+    "The previous response did not fill in the required summary template",
 )
 SUBAGENT_OPENING = "You are a subagent spawned by another session.\n"
 PLAN_FOR_THIS_TURN = "<system-reminder>\n# Plan Mode - System Reminder"  # version 1
@@ -18,6 +19,7 @@ PLAN_BEGINS = "<system-reminder>\nYou are in Plan mode."  # version 2
 PLAN_ENDS = "<system-reminder>\nYou are NO LONGER in Plan mode."
 REMINDER = "<system-reminder>"
 MEDIA_FROM_TOOL = "Attached media from tool result:"
+RAN_BY_USER = "The following tool was executed by the user"  # version 1; a call follows that no model made
 
 _NOT_THE_USER = (
     REMINDER,
@@ -35,6 +37,8 @@ _NOT_THE_USER = (
     "<path>",
     "The previous response was interrupted",
     "Your last response hit the output token limit",
+    "The following shell command was executed by the user",
+    "Summarize the task tool output above",
     "What did we do so far?",
     "Continue if you have next steps",
     "The previous request exceeded the provider's size limit",

@@ -11,7 +11,9 @@ SHELLS = frozenset({"bash", "shell", "shell_command", "exec_command"})
 EDITORS = frozenset({"edit", "write", "patch", "apply_patch", "multiedit"})
 TODO_LISTS = frozenset({"todowrite", "todoread"})
 # Their results are instructions, the user's own words, or work that cannot be had again.
-IRREPLACEABLE = frozenset({"skill", "question", "askuserquestion", "task", "subagent"})
+_IRREPLACEABLE = frozenset({"skill", "question", "askuserquestion", "task", "subagent"})
+# The user can reject any call with a message, which becomes its result.
+_REJECTIONS = ("The user rejected permission to use this specific tool call", '{"error":{"type":"permission.rejected"')
 
 # Neither version runs a call to this name, and both send its arguments back.
 REFUSED_CALL = "invalid"
@@ -23,6 +25,10 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+
 
 def tool_of(result: Part) -> str:
     return result.call.name.lower() if result.call else ""
+
+
+def is_irreplaceable(tool: str, result_text: str) -> bool:
+    return tool in _IRREPLACEABLE or result_text.startswith(_REJECTIONS)
 
 
 def path_in(arguments: Json) -> str:

@@ -11,7 +11,6 @@ from ..pruning.policy import budget_of, policy_for
 from ..routing.failures import AttemptError, Failure, unfit
 from .exchange import Exchange, without_blocking
 
-UNCORRECTED_MARGIN = 1.3  # for a server that truncates in silence, until its usage shows the true ratio
 SQUEEZE = 0.6  # what is left of a compaction request that a provider found too long
 
 
@@ -32,20 +31,23 @@ class Fit:
 
 async def prune(exchange: Exchange, route: Route, window: int | None, squeezed: bool) -> Fit:
     conversation, settings = exchange.conversation, exchange.world.settings.prune
-    budget = budget_of(route, settings, exchange.identity.role, window)
+    compacting = exchange.identity.role == "compaction"
+    # Version 2 compacts by extending the last request, whose cache other cuts would lose.
+    role = exchange.session.role if compacting and exchange.under_way else exchange.identity.role
+    budget = budget_of(route, settings, role, window)
     recallable = tools.READ in conversation.tool_names
-    policy = policy_for(route, settings, budget, conversation.fixed_tokens, recallable)
+    policy = policy_for(route, settings, conversation.dialect, budget, conversation.fixed_tokens, recallable)
     corrections = exchange.session.corrections.setdefault(route.key, {})
     key = (policy, route.key, id(corrections))
     unread = 0 if exchange.history.is_known_to(key) else len(conversation.body)
     plan = await without_blocking(unread, lambda: exchange.history.fold(key, lambda: Planner(policy, corrections)))
-    fixed = conversation.fixed_tokens
-    scale = plan.scale or (UNCORRECTED_MARGIN if route.quirks.truncates_silently else 1.0)
+    fixed, scale = conversation.fixed_tokens, plan.scale
     edits = {} if route.passthrough else dict(plan.edits)
     fit = Fit(
         edits, fixed + plan.original_tokens, fixed + plan.tokens, plan.rewritten_tokens, plan.cut, plan.mark, scale
     )
-    if exchange.identity.role == "compaction" and not route.passthrough:
+    if compacting and not route.passthrough:
+        budget = budget_of(route, settings, exchange.identity.role, window)
         # Its history is new, so the session's last correction stands in.
         fit.scale = max(scale, next(reversed(corrections.values()), scale))
         room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale)

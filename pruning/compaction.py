@@ -1,6 +1,7 @@
 """Makes OpenCode's flattened compaction request fit the window, since an overflow there ends the session."""
 
 import re
+from collections import deque
 from dataclasses import replace
 
 from ..dialects.parts import Edits, Kind, Part
@@ -23,15 +24,29 @@ def shorten_transcript(parts: list[Part], excess: int) -> tuple[Edits, int]:
         return {}, 0
     position = max(flattened, key=lambda at: parts[at].tokens)
     segments, removed = _SEGMENT.split(parts[position].text), 0
+    protected = _irreplaceable(segments)
     for labels, kept in _PASSES:
-        tool = ""
         for index, segment in enumerate(segments):
-            tool = call[1].lower() if (call := _CALL.match(segment)) else tool
-            protected = labels is _RESULTS and tool in tools.IRREPLACEABLE
-            if removed >= excess or protected or not segment.startswith(labels):
+            if removed >= excess or index in protected or not segment.startswith(labels):
                 continue
             head = segment[: segment.index(": ") + 2 + kept]
             shorter = "" if labels is _REASONING else f"{head}[cut]\n{tools.instructions_in(segment)}"
             if len(shorter) < len(segment):
                 segments[index], removed = shorter, removed + text_tokens(segment) - text_tokens(shorter)
     return {position: replace(parts[position], text="".join(segments))}, removed
+
+
+def _irreplaceable(segments: list[str]) -> set[int]:
+    """Version 1 puts each result after its call; version 2 lists a step's calls, then their results."""
+    found, waiting = set[int](), deque[str]()
+    for index, segment in enumerate(segments):
+        if call := _CALL.match(segment):
+            if segments[index - 1].startswith(_RESULTS):
+                waiting.clear()
+            waiting.append(call[1].lower())
+        elif segment.startswith(_RESULTS):
+            if tools.is_irreplaceable(waiting.popleft() if waiting else "", segment.partition(": ")[2]):
+                found.add(index)
+        elif segment.startswith("[User]: "):  # a call that was interrupted has no result
+            waiting.clear()
+    return found

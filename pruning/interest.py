@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..dialects.parts import Kind, Part
 from ..opencode import tools
+from .recall import id_asked_for
 
 SMALL_RESULT = 500  # tokens; a test failure or a listing, cheap to keep while it is acted on
 MOST_FILES = 2  # output drawn from more is a survey, not a working copy
@@ -75,6 +76,9 @@ class Interest:
             self.note_words(call.text.replace("\\n", " "), step)
 
     def files_shown(self, result: Part) -> list[str]:
+        # What the model asked to have back is held like a file just read, or two recalls would push each other out.
+        if recalled := id_asked_for(result):
+            return [recalled]
         call = result.call
         if call is None or result.tokens > self.patience.largest_held:
             return []

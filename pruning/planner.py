@@ -32,6 +32,7 @@ REFILL = 0.75  # an over-budget cut goes down to this share of the budget, so th
 class Candidate:
     position: int
     part: Part
+    index: int  # among the parts that count; unlike the position, a reminder that moves leaves it alone
     step: int
     turn: int
     ordinal: int  # among parts of its kind
@@ -53,14 +54,14 @@ class Planner(Fold):
         self.original_tokens = self.tokens = 0  # of the history, before and after
         self.rewritten_tokens = 0  # sent before, and paid for again because of this request's cut
         self.cut: str | None = None  # why this request differs from the last, if it does
-        self.scale: float | None = None
-        self._mark = self._step = self._turn = self._reasoned_turn = self._cached = 0
+        self.scale = policy.first_scale
+        self._mark = self._index = self._step = self._turn = self._reasoned_turn = self._cached = 0
         self._cached_unpruned, self._billed, self._billed_unpruned = 0, 0.0, 0.0
-        self._in_step = False
+        self._in_step = self._user_runs_a_tool = False
         self._counts: dict[Kind, int] = dict.fromkeys((Kind.RESULT, Kind.REASONING, Kind.MEDIA), 0)
         self._candidates: list[Candidate] = []
         self._todo_list: Candidate | None = None
-        self._from_user = self._pruned_before = False
+        self._from_user = self._after_result = self._pruned_before = self._wrote_stubs = False
         self._originals, self._vocabulary = Originals(), Vocabulary()
         self._interest = Interest("lean" if policy.mode == "lean" else "balanced")
 
@@ -73,18 +74,22 @@ class Planner(Fold):
         # Version 1 moves its reminders from turn to turn, so they must sway no decision.
         if part.kind is Kind.SYSTEM or (part.kind is Kind.USER and part.text.startswith(prompts.REMINDER)):
             return
-        if part.by_model and not self._in_step:
+        # A call that the user made is no step: the model has yet to see the results around it.
+        by_model = part.by_model and not (self._user_runs_a_tool and part.kind is Kind.CALL)
+        self._user_runs_a_tool = part.text == prompts.RAN_BY_USER
+        self._index += 1
+        if by_model and not self._in_step:
             self._begin_step()
-        elif self._in_step and not part.by_model:
-            self._cut_what_pays(position)
-        self._in_step = part.by_model
+        elif self._in_step and not by_model:
+            self._cut_what_pays()
+        self._in_step = by_model
         self._mark = zlib.crc32(b"%d," % part.tokens, self._mark)
         self.original_tokens += part.tokens
         if part.kind is Kind.RESULT:
             part = self._restored(position, part)
         self._consider(position, part)
         self.tokens += part.tokens
-        if not part.by_model:
+        if not by_model:
             self._fit_budget()
 
     def _begin_step(self) -> None:
@@ -93,7 +98,8 @@ class Planner(Fold):
         self._billed += self._price(self._cached, self.tokens)
         self._billed_unpruned += self._price(self._cached_unpruned, self.original_tokens)
         self._cached_unpruned = self.original_tokens
-        self._cached, self.rewritten_tokens, self.cut, self._from_user = self.tokens, 0, None, False
+        self._cached, self.rewritten_tokens, self.cut = self.tokens, 0, None
+        self._from_user = self._after_result = False
 
     def _price(self, cached: int, tokens: int) -> float:
         return self.policy.read_price * cached + self.policy.write_price * (tokens - cached)
@@ -125,21 +131,26 @@ class Planner(Fold):
         if self.policy.mode == "off":
             return
         stubbed = is_stub(part.text) or part.text == REASONING_STUB
-        if prompts.is_user_speech(part) and not (self._from_user or stubbed):
+        # A user's message may open with its attachment. One that follows a result is the tool's.
+        self._after_result = self._after_result or kind is Kind.RESULT
+        from_user = not self._after_result if kind is Kind.MEDIA else prompts.is_user_speech(part)
+        if from_user and not (self._from_user or stubbed):
             self._turn, self._from_user = self._turn + 1, True
         if kind is Kind.CALL:
             self._interest.note_call(part, self._step)
         elif kind in (Kind.TEXT, Kind.USER):
             self._interest.note_words(part.text, self._step)
-        # A second pruner would only lose the cache that the first one protects.
-        self._pruned_before = self._pruned_before or stubbed
+        # A second pruner would only lose the cache that the first one protects. After our own stubs, it is an echo.
+        self._pruned_before = self._pruned_before or (stubbed and not self._wrote_stubs)
         saving = self._saving(part)
         if kind in self._counts:
             self._counts[kind] += 1
         if saving <= 0:
             self._vocabulary.stays(part.text)
             return
-        candidate = Candidate(position, part, self._step, self._turn, self._counts[kind], self.tokens, saving)
+        candidate = Candidate(
+            position, part, self._index, self._step, self._turn, self._counts[kind], self.tokens, saving
+        )
         if kind is Kind.REASONING:
             # A turn's first reasoning holds its plan, and some providers refuse a tool loop without it.
             candidate.kept_for_turn = self.policy.keeps_turn_reasoning or self._reasoned_turn != self._turn
@@ -156,10 +167,12 @@ class Planner(Fold):
     def _saving(self, part: Part) -> int:
         """The tokens that a stub would save; not positive for a part that is never stubbed."""
         if part.kind is Kind.REASONING and self.policy.reasoning != "keep":
-            return part.tokens - REASONING_STUB_TOKENS
+            return 0 if part.seal and self.policy.keeps_sealed_reasoning else part.tokens - REASONING_STUB_TOKENS
         if part.kind is Kind.MEDIA and self.policy.recallable:
             return part.tokens - STUB_TOKENS
-        if part.kind is Kind.RESULT and tools.tool_of(part) not in tools.IRREPLACEABLE and not is_stub(part.text):
+        if part.kind is Kind.RESULT and not (
+            tools.is_irreplaceable(tools.tool_of(part), part.text) or is_stub(part.text)
+        ):
             kept = len(tools.instructions_in(part.text)) // 4
             return int(part.tokens * (1 - SHARE)) - 2 * STUB_TOKENS - kept
         return 0
@@ -186,7 +199,7 @@ class Planner(Fold):
     def _is_wanted(self, candidate: Candidate) -> bool:
         return candidate.held_until > self._step or self._is_recent(candidate)
 
-    def _cut_what_pays(self, position: int) -> None:
+    def _cut_what_pays(self) -> None:
         policy = self.policy
         if not policy.read_price or self._pruned_before:
             return
@@ -202,21 +215,21 @@ class Planner(Fold):
         for count, candidate in enumerate(idle, 1):
             candidate.wasted += policy.read_price * candidate.saving
             wasted, saved = wasted + candidate.wasted, saved + candidate.saving
-            cost = premium * (self._cached - self._still_cached(candidate, position) - saved)
+            cost = premium * (self._cached - self._still_cached(candidate) - saved)
             gain = wasted + FORESIGHT * policy.read_price * saved - cost
             if gain > best_gain and cost - sure_requests * policy.read_price * saved <= affordable:
                 best_gain, best_count = gain, count
-        self._stub(idle[:best_count], position, "cheaper")
+        self._stub(idle[:best_count], "cheaper")
 
-    def _still_cached(self, first_cut: Candidate, position: int) -> int:
-        beyond_lookback = self.policy.breakpoints and position - first_cut.position > LOOKBACK_PARTS
+    def _still_cached(self, first_cut: Candidate) -> int:
+        beyond_lookback = self.policy.breakpoints and self._index - first_cut.index > LOOKBACK_PARTS
         return 0 if beyond_lookback else first_cut.offset
 
     def _fit_budget(self) -> None:
         policy = self.policy
         if policy.room is None:
             return
-        room = policy.room / (self.scale or 1) - policy.fixed_tokens
+        room = policy.room / self.scale - policy.fixed_tokens
         if self.tokens <= room:
             return
         excess, chosen = self.tokens - REFILL * room, list[Candidate]()
@@ -227,9 +240,9 @@ class Planner(Fold):
                 break
             chosen.append(candidate)
             excess -= candidate.saving
-        self._stub(chosen, len(self.parts), "over budget")
+        self._stub(chosen, "over budget")
 
-    def _stub(self, chosen: list[Candidate], position: int, reason: str) -> None:
+    def _stub(self, chosen: list[Candidate], reason: str) -> None:
         if not chosen:
             return
         positions, first = {c.position for c in chosen}, min(chosen, key=lambda c: c.position)
@@ -237,6 +250,7 @@ class Planner(Fold):
         for candidate in self._candidates:
             if candidate.position in positions:
                 stub = self.edits[candidate.position] = self._stub_of(candidate.part)
+                self._wrote_stubs = self._wrote_stubs or stub is not None
                 # Dropped or stubbed, reasoning counts alike, so that every dialect decides alike.
                 saving = (
                     candidate.saving
@@ -248,7 +262,7 @@ class Planner(Fold):
             else:
                 candidate.offset -= removed
                 remaining.append(candidate)
-        kept_cache = min(self._cached, self._still_cached(first, position))
+        kept_cache = min(self._cached, self._still_cached(first))
         self.rewritten_tokens += max(0, self._cached - kept_cache - removed_from_cache)
         self._candidates, self._cached, self.cut = remaining, kept_cache, reason
         self.tokens -= removed

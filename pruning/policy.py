@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from ..config.settings import Prune
+from ..dialects.dialect import CHAT, Dialect
 from ..profiles.route import Route
+
+UNCORRECTED_MARGIN = 1.3  # for a server that truncates in silence, until its usage shows the true ratio
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,11 +17,13 @@ class Policy:
     breakpoints: bool = False  # the cache hits only where an earlier request ended
     reasoning: str = "stub"
     keeps_turn_reasoning: bool = False
+    keeps_sealed_reasoning: bool = False
     kept_results: int = 0
     kept_reasonings: int = 0
     recallable: bool = True  # the client has a `read` tool
     room: int | None = None  # the budget, in tokens
     fixed_tokens: int = 0  # of the system prompt and tools
+    first_scale: float = 1.0  # real tokens per estimated one, until a correction says otherwise
 
     @property
     def risk(self) -> float:
@@ -57,22 +62,29 @@ def cache_prices(route: Route, settings: Prune) -> tuple[float, float]:
     return read, max(1.0, (cost.cache_write or 0) / cost.input)
 
 
-def policy_for(route: Route, settings: Prune, budget: int | None, fixed_tokens: int, recallable: bool) -> Policy:
-    own = route.profile.prune
+def policy_for(
+    route: Route, settings: Prune, client: Dialect, budget: int | None, fixed_tokens: int, recallable: bool
+) -> Policy:
+    own, quirks = route.profile.prune, route.quirks
+    first_scale = UNCORRECTED_MARGIN if quirks.truncates_silently else 1.0
     if why_unpruned(route, settings):
-        return Policy("off")
+        return Policy("off", first_scale=first_scale)
+    # Only chat has a field that can hold a stub, or padding for what was dropped, for a target that demands reasoning.
+    needs_it_whole = quirks.reasoning_required and route.dialect_for(client) is not CHAT
     read_price, write_price = cache_prices(route, settings)
     return Policy(
         mode=own.mode or settings.mode,
         read_price=read_price,
         write_price=write_price,
-        breakpoints=route.quirks.cache == "breakpoints",
-        reasoning=route.quirks.old_reasoning,
-        keeps_turn_reasoning=route.quirks.keeps_turn_reasoning,
+        breakpoints=quirks.cache == "breakpoints",
+        reasoning="keep" if needs_it_whole else quirks.old_reasoning,
+        keeps_turn_reasoning=quirks.keeps_turn_reasoning,
+        keeps_sealed_reasoning=quirks.reasoning_required and quirks.reasoning_field is None,
         kept_results=own.keep_recent_tool_calls,
         kept_reasonings=own.keep_recent_turns,
         recallable=recallable,
         room=budget,
         # Rounded, so that a new date in the system prompt moves no cut.
         fixed_tokens=-(-fixed_tokens // 256) * 256 if budget else 0,
+        first_scale=first_scale,
     )

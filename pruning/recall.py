@@ -16,6 +16,14 @@ GONE = "That output is no longer in the conversation. Repeat the call that produ
 RESTORED = "The attachment is back in its place, earlier in the conversation."
 
 
+def id_asked_for(result: Part) -> str:
+    """Empty if the call behind `result` was no recall."""
+    call = result.call
+    if call is None or ".tokenweir" not in call.text or tools.tool_of(result) != tools.READ:
+        return ""
+    return found[1] if (found := _RECALL_PATH.search(tools.path_in(call.arguments))) else ""
+
+
 class Originals:
     """Everything so far that a stub could name."""
 
@@ -28,15 +36,12 @@ class Originals:
 
     def named_by(self, result: Part) -> list[tuple[int, Part]] | None:
         """What the call behind `result` asked to recall; None if it was an ordinary call."""
-        call = result.call
-        if call is None or ".tokenweir" not in call.text or tools.tool_of(result) != tools.READ:
-            return None
-        if not (wanted := _RECALL_PATH.search(tools.path_in(call.arguments))):
+        if not (wanted := id_asked_for(result)):
             return None
         for position, part in self._unindexed:
             self._by_id.setdefault(recall_id(part), []).append((position, part))
         self._unindexed.clear()
-        return self._by_id.get(wanted[1], [])
+        return self._by_id.get(wanted, [])
 
 
 def recalled(result: Part, original: Part | None) -> Part:

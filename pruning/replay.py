@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from ..config.settings import Prune
+from ..dialects.dialect import CHAT
 from ..dialects.parts import Edits, Kind, Part
 from ..opencode.history_requests import Request
 from ..profiles.route import Route
@@ -36,7 +37,7 @@ def tariff_for(route: Route | None, settings: Prune) -> Tariff:
         return Tariff({mode: Policy(mode, settings.cache_read) for mode in MODES}, settings.cache_read)
     # The question is what each mode would save, whichever is set now.
     settings = settings.model_copy(update={"mode": MODES[0]})
-    policy = policy_for(route, settings, budget=None, fixed_tokens=0, recallable=True)
+    policy = policy_for(route, settings, CHAT, budget=None, fixed_tokens=0, recallable=True)
     reason = why_unpruned(route, settings)
     return Tariff(
         {mode: policy if reason else replace(policy, mode=mode) for mode in MODES},

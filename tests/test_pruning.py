@@ -25,6 +25,7 @@ PROFILES = {
     "no-cache": {"cost": PRICED, "quirks": {"cache": "none"}},
     "kit": {"prune": {"keepRecentToolCalls": 30, "keepRecentTurns": 25}, "quirks": {"cache": "none"}},
     "renamed": {"quirks": {"reasoning_field": "reasoning"}},
+    "unpadded": {"quirks": {"reasoning_required": True, "reasoning_field": None}},
     "dropping": {"quirks": {"old_reasoning": "drop"}},
     **{model: {} for model in ("deepseek-x", "kimi-x", "minimax-x", "gemini-x", "glm-x", "claude-x", BOUND)},
 }
@@ -68,6 +69,30 @@ def test_results_the_model_has_not_seen_stay(lab, dialect):
 
 
 @each_dialect
+def test_commands_that_the_user_ran_stay_until_the_model_has_seen_them(lab, dialect):
+    ran = [Use("bash", {"command": f"make {n}"}, source(100 + n)) for n in range(3)]
+    told = User("The following tool was executed by the user")
+    steps = [*LONG[:4], *(entry for use in ran for entry in (told, Step(calls=[use]))), User("Why do these fail?")]
+    results = lab.send(steps, "no-cache", dialect).results
+    assert results[-4:] == [LONG[3].calls[0].result, *(use.result for use in ran)]
+    assert {3, 4, 5} <= stubbed(lab.send([*steps, *LONG[4:]], "no-cache", dialect))
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "The user rejected permission to use this specific tool call with the following feedback: %s",
+        '{"error":{"type":"permission.rejected","message":"%s"},"content":[]}',
+    ],
+    ids=["v1", "v2"],
+)
+def test_what_the_user_said_on_rejecting_a_call_stays(lab, wording):
+    said = wording % "Never touch the migrations that have shipped. Add a new one, and keep the old column for now."
+    rejected = Use("edit", {"filePath": "/project/0001.sql"}, said, failed=True)
+    assert lab.send(opening_with(rejected), "no-cache").results[0] == said
+
+
+@each_dialect
 def test_skills_answers_reports_and_the_current_todo_list_stay(lab, dialect):
     names = ("todowrite", "skill", "question", "task", "subagent", "todowrite")
     uses = [Use(name, {}, source(100 + n)) for n, name in enumerate(names)]
@@ -104,6 +129,13 @@ def test_the_users_image_stays_until_the_user_speaks_again(lab, dialect):
     assert has_image("Continue if you have next steps, or stop.")
     assert has_image("<system-reminder>\nYou are in Plan mode.")
     assert not has_image("Now do something else.")
+
+
+@pytest.mark.parametrize("words", [[], [User("Match this.")]], ids=["alone", "before-the-words"])
+def test_the_users_image_stays_wherever_it_is_in_the_message(lab, words):
+    body = request("chat", [*LONG[:3], Step("Done."), User("", (IMAGE,)), *words, *LONG[3:]], model="plain")
+    del body["messages"][7]["content"][0]  # its empty text
+    assert IMAGE.encode() in lab.relay(body).raw
 
 
 @each_dialect
@@ -149,6 +181,11 @@ def test_a_stub_is_not_stubbed_again(lab, dialect):
     assert lab.relay(once.raw, dialect).results[0] == once.results[0]
 
 
+def test_a_model_that_imitates_a_stub_does_not_end_the_pruning(lab):
+    steps = [*LONG[:20], replace(LONG[20], reasoning="[omitted]"), *LONG[21:]]
+    assert stubbed(lab.send(steps, "no-cache")) == stubbed(lab.send(LONG, "no-cache"))
+
+
 def test_old_reasoning_is_stubbed_dropped_renamed_or_kept_by_target(lab):
     steps = [*LONG[:5], User("Look further."), *LONG[5:]]
 
@@ -168,6 +205,22 @@ def test_a_target_that_demands_reasoning_gets_some_in_every_assistant_message(la
     sent = lab.send(steps, model)
     assert stubbed(sent)
     assert len(sent.reasonings) == sum(item["role"] == "assistant" for item in sent.items) == len(steps) - 1
+
+
+@pytest.mark.parametrize("dialect", ["responses", "messages"])
+def test_a_target_that_demands_reasoning_keeps_it_where_it_could_only_be_dropped(lab, dialect):
+    sent = lab.send(LONG, "kimi-x", dialect)
+    assert stubbed(sent)
+    assert sent.reasonings == thoughts(LONG)
+
+
+def test_reasoning_details_stay_for_a_target_that_demands_reasoning_and_gets_no_padding(lab):
+    body = request("chat", LONG, model="unpadded")
+    for message in body["messages"][2::2]:
+        message["reasoning_details"] = [{"type": "reasoning.text", "text": message["reasoning_content"]}]
+    sent = lab.relay(body)
+    assert stubbed(sent)
+    assert sent.items[2::2] == body["messages"][2::2]
 
 
 def test_reasoning_details_and_unknown_fields_survive_pruning(lab):

@@ -1,5 +1,6 @@
 """What holds for any history under any policy."""
 
+import random
 from itertools import pairwise
 
 from hypothesis import Phase, given, settings
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.lab import is_stub
 from tests.support.received import Received
-from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, request, source
+from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, read, request, source
 from tests.support.wire import PATHS, encode
 from tokenweir.config.quirks import Quirks
 from tokenweir.dialects import dialect as formats
@@ -145,3 +146,34 @@ def test_the_prefix_is_stable_between_cuts_and_no_cut_is_undone(dialect, steps, 
     for old, new in pairwise(plans):
         assert old.edits.items() <= new.edits.items()
         assert (old.edits != new.edits) == bool(new.cut)
+
+
+def mixed_work(seed, steps):
+    """Reads, test runs and edits of uneven size."""
+    draw = random.Random(seed)
+
+    def use(number):
+        path, text = f"file_{draw.randrange(12)}.py", source(number, draw.choice([3, 30, 90, 250]))
+        return draw.choice([read(path, text), Use("bash", {}, text), Use("edit", {"filePath": path}, "Done.")])
+
+    return [Step(draw.choice(["", "Next."]), calls=[use(number)]) for number in range(steps)]
+
+
+def test_cuts_over_budget_on_a_cache_with_breakpoints_are_alike_grown_or_read_whole():
+    policy = Policy("balanced", read_price=0.02, write_price=1.25, breakpoints=True, room=6000)
+    for seed in range(10):
+        parts, grown = conversation_of("messages", [User("Fix it."), *mixed_work(seed, 25)]).parts, Planner(policy, {})
+        for end in range(len(parts)):
+            grown.follow(parts[: end + 1])
+        assert Planner(policy, {}).follow(parts).edits == grown.edits
+
+
+def test_a_reminder_that_moves_on_changes_no_cut():
+    def results(steps):
+        return as_received(pruned(conversation_of("messages", steps), policy)).results
+
+    policy = Policy("balanced", write_price=1.25, breakpoints=True)
+    for seed in (52, 126):  # each weighs a cut at the very edge of the cache's lookback
+        work = mixed_work(seed, 30)
+        before, after = [User("Plan it."), *work[:15], Step("A plan."), User("Refine it.")], work[15:]
+        assert results([*before, User("<system-reminder>\n# Plan Mode"), *after]) == results([*before, *after])

@@ -6,13 +6,14 @@ from tests.support.requests import DIALECTS, IMAGE, Step, Use, long_session, par
 
 LONG = long_session(60)
 ORIGINAL = LONG[1].calls[0].result
+PROFILES = {"plain": {}, "off": {"prune": {"mode": "off"}}, "no-cache": {"quirks": {"cache": "none"}}}
 
 pytestmark = pytest.mark.parametrize("dialect", DIALECTS)
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with open_lab(tmp_path_factory.mktemp("lab"), {"plain": {}, "off": {"prune": {"mode": "off"}}}) as opened:
+    with open_lab(tmp_path_factory.mktemp("lab"), PROFILES) as opened:
         yield opened
 
 
@@ -63,6 +64,12 @@ def test_a_recalled_result_is_stubbed_in_its_turn_and_recalled_again(lab, dialec
     again = lab.send(steps, dialect=dialect).results[60]
     assert is_stub(again)
     assert lab.send([*steps, recall(recall_path(again))], dialect=dialect).results[-1] == ORIGINAL
+
+
+def test_results_recalled_one_after_another_are_in_sight_together(lab, dialect):
+    stubs = lab.send(LONG, "no-cache", dialect).results[:4]
+    sent = lab.send([*LONG, *(recall(recall_path(stub)) for stub in stubs)], "no-cache", dialect)
+    assert sent.results[-4:] == [step.calls[0].result for step in LONG[1:5]]
 
 
 def test_recall_still_works_on_a_route_that_is_not_pruned(lab, dialect, stub):

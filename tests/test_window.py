@@ -19,6 +19,7 @@ PROFILES = {
     "small": NEVER_PAYS | {"limits": {"context": WINDOW}, "budgets": {"explore": 10_000}},
     "small-input": NEVER_PAYS | {"limits": {"context": 10 * WINDOW, "input": WINDOW}},
     "half-reserved": NEVER_PAYS | {"limits": {"context": WINDOW}, "effort": {"reserve_share": 0.5}},
+    "truncating": NEVER_PAYS | {"limits": {"context": WINDOW}, "quirks": {"truncates_silently": True}},
     "large": {"limits": {"context": 50 * WINDOW}},
 }
 UNPRUNABLE = [User("Write it all out."), Step(source(1, 2000)), User("Go on.")]
@@ -122,6 +123,12 @@ def test_reported_usage_corrects_the_estimate_and_the_correction_survives_a_rest
     assert lab.send(steps, "small").raw != sent[-1].raw
 
 
+def test_the_margin_for_a_server_that_truncates_is_met_by_cutting_and_not_by_compacting(lab):
+    with scripted(lab, counting(1.25)):
+        sent = lab.play(LONG[:25], "truncating")
+    assert max(received.usage.input for received in sent) <= WINDOW
+
+
 def test_a_later_correction_never_undoes_a_cut(lab):
     def denser_at_first(received):
         return counting(1.8 if len(received.results) < 15 else 0.7)(received)
@@ -197,11 +204,27 @@ def test_a_compaction_request_loses_its_oldest_output_first_and_nothing_if_it_fi
         f"[Synthetic context]: Instructions from: /project/src/AGENTS.md\n{source(900, 10)}",
         f"[Assistant tool call]: question({{}})\n[Tool result]: {source(900, 10)}",
         f"[Assistant tool call]: subagent({{}})\n[Tool result]: {source(900, 10)}",
+        f"[Assistant tool call]: skill({{}})\n[Assistant tool call]: read({{}})\n[Tool result]: {source(900, 10)}"
+        "\n[Tool result]: ok",
+        "[Assistant tool call]: edit({})\n[Tool error]: The user rejected permission to use this specific tool call"
+        f" with the following feedback: {source(900, 10)}",
     ],
-    ids=["user", "skill", "instructions", "answer", "report"],
+    ids=["user", "skill", "instructions", "answer", "report", "parallel", "feedback"],
 )
 def test_a_shortened_transcript_keeps_what_is_never_stubbed(lab, protected):
     assert protected in said(lab.relay(compaction(2, transcript(200, protected))))
+
+
+def test_a_compaction_request_that_is_asked_again_is_made_to_fit(lab):
+    again = User("The previous response did not fill in the required summary template. Do not call tools.")
+    assert tokens(lab.send([User(transcript(200)), V2_COMPACTION, again], "small", tools=False)) <= WINDOW
+
+
+def test_a_compaction_that_extends_the_last_request_keeps_the_cuts_of_the_roles_budget(lab):
+    session = lab.new_session()
+    last = lab.send(LONG[:14], "small", session=session, role="explore")
+    assert stubbed(last)
+    assert lab.send([*LONG[:14], V2_COMPACTION], "small", session=session).items[:-1] == last.items
 
 
 def test_a_transcript_of_nothing_but_failed_calls_is_made_to_fit(lab):
