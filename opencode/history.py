@@ -10,8 +10,10 @@ from pathlib import Path
 
 from ..config.errors import TokenweirError
 from ..dialects.jsonio import Json, as_object, as_text, dig, objects, parsed
+from ..dialects.parts import Kind
 from .files import open_read_only
 from .history_messages import Message, from_version_1, from_version_2
+from .prompts import RAN_BY_USER
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _WHAT_TO_GIVE = "give --db an opencode.db or a session that OpenCode exported"
@@ -47,7 +49,9 @@ class History(ABC):
         self.unreadable_rows = 0  # skipped so far
 
     def messages(self, session: Session) -> Iterator[Message]:
+        announced = False
         for message in self._read(session):
+            message.run_by_user, announced = announced, (Kind.USER, RAN_BY_USER) in message.said
             message.inherited = 0 < message.created < session.own_since
             yield message
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..dialects.events import Usage
 from ..dialects.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects
 from ..dialects.parts import Kind, Part
+from .prompts import RAN_BY_USER
 
 _SPOKEN = {"text": Kind.TEXT, "reasoning": Kind.REASONING}
 _LATEST_TIME = 10**14
@@ -41,6 +42,7 @@ class Message:
     replaces_history: bool = False  # a compaction that succeeded
     keeps_from: str = ""  # the first message that the compaction asked for here leaves as it is
     inherited: bool = False  # a copy of another session's message: context here, but paid for there
+    run_by_user: bool = False  # version 1 stores the user's own command as a step
 
     @property
     def parts(self) -> list[Part]:
@@ -55,7 +57,9 @@ class Message:
     @property
     def is_request(self) -> bool:
         """Whether it is a step that the model answered."""
-        return self.role == "assistant" and bool(self.said or self.tool_uses or self.usage.input)
+        return (
+            self.role == "assistant" and not self.run_by_user and bool(self.said or self.tool_uses or self.usage.input)
+        )
 
     @property
     def cost(self) -> float:
@@ -71,6 +75,8 @@ def from_version_1(message_id: str, data: Json, stored_parts: list[Json]) -> Mes
                 message.said.append((Kind.USER, as_text(stored.get("text"))))
             elif stored.get("type") == "file":
                 message.media += _attachment(as_text(stored.get("mime")), as_text(stored.get("url")))
+            elif stored.get("type") == "subtask":
+                message.said.append((Kind.USER, RAN_BY_USER))
             elif stored.get("type") == "compaction":
                 message.keeps_from = as_text(stored.get("tail_start_id"))
         return message

@@ -82,6 +82,13 @@ def test_the_bill_counts_the_overhead_and_the_cache(db):
     assert (none["sent_tokens"], none["billed_tokens"], none["input_usd"]) == (2300, 1100 + 110 + 100, None)
 
 
+def test_a_command_that_the_user_ran_is_history_and_not_a_request(db):
+    ran = ["The following tool was executed by the user", Step([("bash", {"command": "make"}, "It failed.")])]
+    [first, _] = requests(write_database(db, 1, {"ses": [*ran, *SHORT]}))
+    assert "It failed." in [part.text for part in first.history]
+    assert figures(db)["requests"] == 2
+
+
 def test_a_priced_model_is_billed_at_its_own_prices(db, with_profile):
     prices = with_profile(cost={"input": 4, "output": 8, "cache_read": 2, "cache_write": 5})
     none = figures(write_database(db, 2, {"ses": SHORT}), *prices)["estimated"]["none"]
