@@ -72,7 +72,9 @@ class Registry:
         route = self._named(provider, model, bare, dialect)
         # The address and the client's dialect come from one entry of OpenCode's config, and so belong together.
         as_configured = provider.inherited and not bare and route.provider is provider
-        stated = provider.own.dialect or route.profile.dialect
+        # OpenCode cannot know that the model behind a profile's name has a dialect of its own.
+        hidden = route.model != model and route.facts and route.facts.dialect
+        stated = provider.own.dialect or route.profile.dialect or hidden
         return self._in_dialect(route, dialect) if as_configured and not stated else route
 
     def _named(self, provider: Provider, model: str, bare: bool, dialect: str) -> Route:

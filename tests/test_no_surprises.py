@@ -129,3 +129,13 @@ def test_a_self_hosted_model_that_the_catalogue_prices_at_zero_has_no_cloud_fall
     world = load_world(Sources())
     route = world.registry.find(f"{name}/{model}")
     assert world.chain(route).routes == [route]
+
+
+def test_a_profile_keeps_its_models_own_dialect_at_an_address_from_opencodes_config(home):
+    config = {"provider": {"opencode": {"options": {"baseURL": "https://mirror.example/v1"}}}}
+    profile = {"provider": "opencode", "model": "claude-opus-4-7"}
+    write_files(home / ".config", {"opencode/opencode.json": config, "tokenweir/profiles/deep.json": profile})
+    registry = load_world(Sources()).registry
+    zen = registry.providers["opencode"]
+    assert registry.requested(zen, "deep", False, "chat").dialect == "messages"
+    assert registry.requested(zen, "claude-opus-4-7", False, "chat").dialect == "chat"
