@@ -76,7 +76,8 @@ class ResponsesReader(ReplyReader):
             case "reasoning":
                 return [Seal(seal_of(item))] if done else [Thought("")]
             case "message" if done and not self._text_streamed:
-                return [Text(as_text(b.get("text") or b.get("refusal"))) for b in objects(item.get("content"))]
+                texts = (as_text(block.get("text") or block.get("refusal")) for block in objects(item.get("content")))
+                return [Text(text) for text in texts if text]
             case "message":
                 return []
             case _:

@@ -317,6 +317,14 @@ def test_text_that_a_responses_stream_gives_only_whole_is_translated(fleet):
     assert parse_reply("chat", fleet.response).text == "All at once."
 
 
+def test_an_empty_message_in_a_responses_stream_is_no_output_to_commit_to(fleet):
+    item = {"type": "message", "content": [{"type": "output_text", "text": ""}]}
+    failed = named_event("response.failed", response={"error": {"message": "Unknown parameter."}})
+    fleet.provider.queue(Raw([named_event("response.output_item.done", output_index=0, item=item), failed]))
+    body = request("responses", HISTORY[:1], model="unlisted")
+    assert fleet.proxy.post(body, "responses", "at-openai-responses").status_code >= 400
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_mistral_gets_a_reply_between_a_result_and_the_users_words_and_no_empty_one(fleet, dialect):
     steps = [*HISTORY[:2], User("Stop."), Step(calls=[use("call_1")]), Step(reasoning="Cut off."), User("Go on.")]
