@@ -7,7 +7,7 @@ from ..opencode import tools
 from ..profiles.route import Route
 from ..pruning.compaction import shorten_transcript
 from ..pruning.planner import Planner
-from ..pruning.policy import budget_of, policy_for
+from ..pruning.policy import budget_of, policy_for, reserve_of
 from ..routing.failures import AttemptError, Failure, unfit
 from .exchange import Exchange, without_blocking
 
@@ -76,11 +76,20 @@ def check_abilities(exchange: Exchange, route: Route, fit: Fit) -> None:
             raise unfit("it cannot read images")
 
 
+def _should_make_room(exchange: Exchange, route: Route, fit: Fit, window: int) -> bool:
+    """Where the reply shares the window, a full one would cut it short, and the client does not see that coming."""
+    if route.id != exchange.home or route.passthrough or exchange.identity.is_side_call or not exchange.can_compact:
+        return False
+    whole = window if route.quirks.truncates_silently else route.context or window
+    needed = reserve_of(route, exchange.world.settings.prune) * window / 2
+    return whole - fit.expected_tokens < min(needed, exchange.conversation.max_tokens or needed)
+
+
 def check_size(exchange: Exchange, route: Route, fit: Fit, window: int | None, account: str) -> None:
     cap = route.profile.limits.tokens_per_minute or exchange.state.token_caps.get((route.key, account))
     if cap and fit.expected_tokens > cap and route is not exchange.named:
         raise unfit("the request is over its per-minute token cap")
-    if not window or fit.expected_tokens <= window:
+    if not window or (fit.expected_tokens <= window and not _should_make_room(exchange, route, fit, window)):
         return
     if route.quirks.truncates_silently and exchange.conversation.fixed_tokens > 0.8 * window:
         fix = "raise OLLAMA_CONTEXT_LENGTH, or set limits.context if the server hides /api/ps"

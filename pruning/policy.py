@@ -44,9 +44,12 @@ def why_unpruned(route: Route, settings: Prune) -> str | None:
     return None
 
 
+def reserve_of(route: Route, settings: Prune) -> float:
+    return settings.reserve if (own := route.profile.effort.reserve_share) is None else own
+
+
 def budget_of(route: Route, settings: Prune, role: str, window: int | None) -> int | None:
-    reserve = route.profile.effort.reserve_share
-    own = window and int(window * (1 - (settings.reserve if reserve is None else reserve)))
+    own = window and int(window * (1 - reserve_of(route, settings)))
     return min(filter(None, (own, route.profile.budgets.get(role))), default=None)
 
 

@@ -156,6 +156,18 @@ def test_what_cannot_fit_gets_the_error_that_makes_opencode_compact(lab, dialect
     assert len(lab.provider.requests) == asked
 
 
+def test_a_window_with_no_room_left_for_the_reply_is_compacted_once(lab):
+    def filled(share, model="small", **fields):
+        steps = [User("Write it all out."), Step("x" * int(share * WINDOW * CHARS_PER_TOKEN)), User("Go on.")]
+        return request("chat", steps, model=model, tools=False, **fields)
+
+    session = lab.new_session()
+    assert error_code(lab.post(filled(0.97), session=session)) == "context_length_exceeded"
+    for served in (filled(0.92), filled(0.97, max_tokens=100), filled(0.97, "small-input")):
+        lab.relay(served)
+    lab.relay(filled(0.97), session=session)
+
+
 @pytest.mark.parametrize(("model", "steps"), [("small", UNPRUNABLE), ("unbounded", LONG[:3])], ids=["foreseen", "told"])
 def test_opencode_is_asked_to_compact_once_and_not_for_ever(lab, model, steps):
     session, body = lab.new_session(), request("chat", steps, model=model)
