@@ -135,7 +135,7 @@ def test_each_time_limit_can_be_changed_and_some_calls_have_none(start_proxy, pr
         "local": ({}, {"retention": "local"}, slow, True, "local"),
         "local-limited": ({"first_output": 0.2}, {"retention": "local"}, Hang(), True, "spare"),
     }
-    fleets.config["providers"]["spare"]["timeouts"] = {"connect": 600, "stall": 600}
+    fleets.config["providers"]["spare"]["timeouts"] = {"connect": 600, "first_output": 600, "stall": 600}
     for name, (limits, profile, *_) in cases.items():
         fleets.add(name, provider, {"timeouts": {"connect": 600} | limits}, fallback=["spare"], **profile)
     provider.script = lambda received: cases[received.model][2]
@@ -163,9 +163,10 @@ def test_a_fault_after_output_ends_in_an_error_and_the_retry_goes_on(start_proxy
     cases = {f"{then}-{dialect}": (then, dialect) for then in ("cut", "end", "error", "stall") for dialect in DIALECTS}
     for name, (then, _) in cases.items():
         limits = {"stall": 0.2} if then == "stall" else {}
-        fleets.add(name, provider, {"dialect": served_in, "timeouts": limits}, fallback=["spare"])
+        # On a local route the limit starts with the output, which is one piece, so a busy machine cannot miss it.
+        fleets.add(name, provider, {"dialect": served_in, "timeouts": limits}, fallback=["spare"], retention="local")
     proxy = start_proxy(fleets.config)
-    provider.script = lambda received: Say("Half an answer", then=cases[received.model][0], gap=0.005)
+    provider.script = lambda received: Say("Half an answer", then=cases[received.model][0], gap=0.005, chunk=100)
     for done, (name, (then, dialect)) in enumerate(cases.items()):
         response = ask(proxy, name, dialect)
         reply = parse_reply(dialect, response)

@@ -21,9 +21,9 @@ def plan_of(rng, dialects, steady):
     """Each allowed seat's reply. Only passing faults befall the steady seats, and one of those answers."""
     healthy, replies = rng.choice(steady), {}
     for seat in ALLOWED:
-        faults = passing_faults(dialects[seat]) | {"hang": Hang(), "stall": Say(then="stall")}
-        if seat not in steady:
-            faults |= lasting_faults(dialects[seat])
+        faults = passing_faults(dialects[seat])
+        if seat not in steady:  # only these have a time limit, which a busy machine could make an answer miss
+            faults |= lasting_faults(dialects[seat]) | {"hang": Hang(), "stall": Say(then="stall")}
         replies[seat] = ("healthy", None) if seat == healthy else rng.choice(list(faults.items()))
     return healthy, replies
 
@@ -35,7 +35,7 @@ def test_no_fault_reaches_the_client_and_nothing_reaches_the_wrong_provider(star
     for fleet in range(FLEETS):
         dialects, steady = {seat: rng.choice(DIALECTS) for seat in SEATS}, rng.sample(ALLOWED, 2)
         for seat, server in servers.items():
-            host = {"dialect": dialects[seat], "timeouts": {"first_output": 1}}
+            host = {"dialect": dialects[seat], "timeouts": {"first_output": "off" if seat in steady else 1}}
             host |= {} if seat == "first" else {"api_key_env": seat.upper()}
             terms = "may-train" if seat == "trainer" else "zero-retention"
             fallback = [f"{other}-{fleet}" for other in SEATS[1:-1]] if seat == "first" else []

@@ -20,7 +20,8 @@ def test_a_stream_that_fails_after_output_is_retried_on_the_next_route(
     endings, fleets = ["cut", "end", "error", "stall"], Fleets()
     for name in [*endings, "whole"]:
         fallback = [*endings[1:], "whole"] if name == endings[0] else []
-        fleets.add(name, provider, {"dialect": dialect, "timeouts": {"stall": 1}}, fallback=fallback)
+        limits = {"stall": 1} if name == "stall" else {}
+        fleets.add(name, provider, {"dialect": dialect, "timeouts": limits}, fallback=fallback)
     client, proxy = opencode(version), start_proxy(fleets.config)
     provider.script = lambda received: (
         Say("The whole answer.")
