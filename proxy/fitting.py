@@ -76,9 +76,16 @@ def check_abilities(exchange: Exchange, route: Route, fit: Fit) -> None:
             raise unfit("it cannot read images")
 
 
+def _is_mostly_preamble(exchange: Exchange, window: int) -> bool:
+    """No compaction shortens the system prompt and tools."""
+    return exchange.conversation.fixed_tokens > 0.8 * window
+
+
 def _should_make_room(exchange: Exchange, route: Route, fit: Fit, window: int) -> bool:
     """Where the reply shares the window, a full one would cut it short, and the client does not see that coming."""
     if route.id != exchange.home or route.passthrough or exchange.identity.is_side_call or not exchange.can_compact:
+        return False
+    if _is_mostly_preamble(exchange, window):
         return False
     whole = window if route.quirks.truncates_silently else route.context or window
     needed = reserve_of(route, exchange.world.settings.prune) * window / 2
@@ -91,7 +98,7 @@ def check_size(exchange: Exchange, route: Route, fit: Fit, window: int | None, a
         raise unfit("the request is over its per-minute token cap")
     if not window or (fit.expected_tokens <= window and not _should_make_room(exchange, route, fit, window)):
         return
-    if route.quirks.truncates_silently and exchange.conversation.fixed_tokens > 0.8 * window:
+    if route.quirks.truncates_silently and _is_mostly_preamble(exchange, window):
         fix = "raise OLLAMA_CONTEXT_LENGTH, or set limits.context if the server hides /api/ps"
         raise unfit(f"its server is known to have room for only {window // 1024}K tokens; {fix}")
     # An estimate is no ground to refuse the named model when compacting cannot help: let its provider decide.

@@ -168,6 +168,16 @@ def test_a_window_with_no_room_left_for_the_reply_is_compacted_once(lab):
     lab.relay(filled(0.97), session=session)
 
 
+def test_a_request_that_fits_is_served_where_compacting_would_make_no_room(lab):
+    system = "x" * int(0.96 * WINDOW * CHARS_PER_TOKEN)
+    assert (
+        lab.post(
+            request("chat", [User("Hi."), Step("Hello."), User("Go on.")], model="small", system=system, tools=False)
+        ).status_code
+        == 200
+    )
+
+
 @pytest.mark.parametrize(("model", "steps"), [("small", UNPRUNABLE), ("unbounded", LONG[:3])], ids=["foreseen", "told"])
 def test_opencode_is_asked_to_compact_once_and_not_for_ever(lab, model, steps):
     session, body = lab.new_session(), request("chat", steps, model=model)
