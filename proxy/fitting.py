@@ -47,20 +47,22 @@ async def prune(exchange: Exchange, route: Route, window: int | None, squeezed: 
         edits, fixed + plan.original_tokens, fixed + plan.tokens, plan.rewritten_tokens, plan.cut, plan.mark, scale
     )
     if compacting and not route.passthrough:
-        budget = budget_of(route, settings, exchange.identity.role, window)
-        # Its history is new, so the session's last correction stands in.
-        fit.scale = max(scale, next(reversed(corrections.values()), scale))
-        room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale)
-        if squeezed:  # the last try: with no window to aim at, all that can go goes
-            room *= SQUEEZE if window else 0
-        if (excess := fit.tokens_after - int(room)) > 1:
-            shortened, removed = shorten_transcript(conversation.parts, excess)
-            fit.edits |= shortened
-            fit.tokens_after, fit.cut = (
-                fit.tokens_after - removed,
-                "compaction request too long" if removed else fit.cut,
-            )
+        _shorten_compaction(exchange, route, fit, window, squeezed)
     return fit
+
+
+def _shorten_compaction(exchange: Exchange, route: Route, fit: Fit, window: int | None, squeezed: bool) -> None:
+    budget = budget_of(route, exchange.world.settings.prune, exchange.identity.role, window)
+    # Its history is new, so the session's last correction stands in.
+    fit.scale = max(fit.scale, next(reversed(exchange.session.corrections[route.key].values()), fit.scale))
+    room = min(fit.tokens_after, (budget or fit.expected_tokens) / fit.scale)
+    if squeezed:  # the last try: with no window to aim at, all that can go goes
+        room *= SQUEEZE if window else 0
+    if (excess := fit.tokens_after - int(room)) > 1:
+        shortened, removed = shorten_transcript(exchange.conversation.parts, excess)
+        fit.edits |= shortened
+        fit.tokens_after -= removed
+        fit.cut = "compaction request too long" if removed else fit.cut
 
 
 def check_abilities(exchange: Exchange, route: Route, fit: Fit) -> None:
