@@ -91,7 +91,7 @@ def _differences(registry: "Registry") -> Iterator["Finding"]:
             yield Finding("proxy", problem, fix, fails=not is_local_too)
     if differing := lease.other_settings(registry.settings):
         problem = f"the running proxy has other settings than these checks read, for: {', '.join(differing)}"
-        fails = "privacy" in registry.settings.model_fields_set.intersection(differing)
+        fails = "privacy" in lease.ignored_settings(registry.settings)
         yield Finding("proxy", problem, "give both the same tokenweir.yml and TOKENWEIR_* variables", fails)
 
 

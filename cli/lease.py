@@ -31,6 +31,10 @@ class Lease:
     def other_settings(self, settings: Settings) -> list[str]:
         return [key for key, digest in settings.digests().items() if self.digests.get(key) != digest]
 
+    def ignored_settings(self, settings: Settings) -> set[str]:
+        """Those that differ and that the user set here, as opposed to defaults."""
+        return settings.model_fields_set.intersection(self.other_settings(settings))
+
     def other_addresses(self, registry: Registry) -> list[str]:
         return [
             name

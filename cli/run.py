@@ -56,8 +56,8 @@ def _compare(sources: Sources, settings: Settings, lease: "Lease") -> None:
     if not (differing := lease.other_settings(settings)):
         return
     problem = f"the proxy that is already running at {settings.origin} has other settings for: {', '.join(differing)}"
-    asked_for = settings.model_fields_set.intersection(differing)
-    if "privacy" in asked_for or (asked_for and sources.named):
+    ignored = lease.ignored_settings(settings)
+    if "privacy" in ignored or (ignored and sources.named):
         raise TokenweirError(f"{problem}. Stop it, or start one of your own with --port")
     _say(f"{problem}; those apply")
 
