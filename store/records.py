@@ -1,6 +1,7 @@
 """What is stored. None of it holds a prompt, an output or a key."""
 
 from dataclasses import dataclass, field, fields
+from enum import StrEnum
 
 from ..core.jsonio import Json
 from .notes import Note
@@ -68,6 +69,15 @@ class SessionState:
     repeats_asked: int = 0  # by the user, for this turn
 
 
+class CostSource(StrEnum):
+    """Where an attempt's cost comes from. The values are stored and documented."""
+
+    STATED = "stated"  # by the provider
+    PRICED = "priced"  # the provider's token counts, at known prices
+    ESTIMATED = "estimated"  # our own token counts, at known prices
+    UNKNOWN = "unknown"  # no price is known
+
+
 @dataclass(slots=True)
 class AttemptRow:
     """A row of the ledger. Token counts from `fresh` to `reasoning` are the provider's; the rest are estimates."""
@@ -112,6 +122,11 @@ class AttemptRow:
     watched_tokens_not_sent: int = 0
     watched_tokens_saved: float = 0
     watched_cost_saved: float = 0
+    provider: str = ""
+    project: str = ""  # empty if unknown
+    cost_source: str = ""  # a `CostSource`; empty if nothing was sent, or an older tokenweir wrote the row
+    cost_estimated: float = 0  # the part of `cost` that is an estimate
+    unpriced_requests: int = 0  # 1 if it may be billed, at a price that is not known
     notes: list[Note] = field(default_factory=list[Note])
 
     def for_log(self) -> Json:
@@ -133,3 +148,9 @@ WATCHED = ("requests", "tokens_before", "tokens_not_sent", "tokens_saved", "cost
 WATCHED_SUMS = {name: f"watched_{name}" for name in WATCHED}
 # The figures in `totals`.
 SUMS = ("requests", *REPORTED_SUMS, *ESTIMATED_SUMS, *REMOVED_SUMS.values(), *MISSES, *WATCHED_SUMS.values())
+# The table `spending`: what it is kept by, after the quarter hour, and its figures.
+QUARTER_HOUR = 900
+SPENDING_KEYS = ("provider", "route", "model", "project")
+SPENDING_MONEY = ("cost", "cost_estimated", "cost_saved", "cost_if_paid", "unpriced_requests")
+SPENDING_TOKENS = ("tokens_before", "tokens_after", "tokens_saved")  # of answered requests
+SPENDING_SUMS = ("requests", *SPENDING_MONEY, *SPENDING_TOKENS)

@@ -48,6 +48,7 @@ class AttemptRecord:
         self._row = AttemptRow(
             self._started, who.session, who.parent, who.role, route.id, route.model, Ending.CANCELLED
         )
+        self._row.provider = route.provider.id
         self._sent: Fit | None = None
         self._on_close = ExitStack()
         self._on_close.callback(self._write_row)
