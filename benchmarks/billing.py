@@ -16,7 +16,7 @@ LOOK_BACK = 20  # blocks before a mark, among which Claude looks for a cache ent
 
 
 class Provider:
-    """Receives the requests of one recording in order. Nothing in its cache expires."""
+    """Receives the requests of one recording in order. Its cache expires only when told to."""
 
     def __init__(self, recording: Recording, tariff: Tariff) -> None:
         self._recording = recording
@@ -24,17 +24,23 @@ class Provider:
         self._parts: list[Part | None] = []
         self._texts: list[str] = []
         self._marked: set[int] = set()  # the positions at which a cached prefix ends
+        self._is_cold = True
         self.sizes: list[int] = []
         self.size = 0  # of the latest request
 
     def receive(self, end: int, edits: Edits, marks: list[int]) -> float:
         """The price of the first `end` parts with these edits. The client marks the end, and `marks` are ours."""
-        is_first = not self._parts
+        is_cold = self._is_cold
+        self._is_cold = False
         unchanged = self._take_in(end, edits)
         hit = self._hit_at_marks(unchanged, [*marks, end]) if self._tariff.kind == "marks" else unchanged
-        cached = 0 if is_first else self._recording.preamble + sum(self.sizes[:hit])
+        cached = 0 if is_cold else self._recording.preamble + sum(self.sizes[:hit])
         self.size = self._recording.preamble + sum(self.sizes)
         return self._tariff.read * cached + self._tariff.write * (self.size - cached)
+
+    def expire(self) -> None:
+        self._is_cold = True
+        self._marked.clear()
 
     def lacks(self, quote: Quote) -> bool:
         """Whether it is nowhere in the latest request."""

@@ -72,7 +72,7 @@ def score(recordings: Iterable[Recording], tariffs: list[Tariff], need_for: Call
 def _replay(
     recording: Recording, all_needs: list[Needs], tariff: Tariff, need: NeedModel, tallies: dict[str, Tally]
 ) -> None:
-    planners = {name: Planner(_policy(name, tariff, need), Observations()) for name in PLANNED}
+    planners = {name: Planner(policy_named(name, tariff, need), Observations()) for name in PLANNED}
     providers = {name: Provider(recording, tariff) for name in (UNPRUNED, WINDOW, *planners)}
     for name in providers:
         tallies[name].bills.append(0)
@@ -95,7 +95,7 @@ def _replay(
             tallies[name].removed.update(planner.draft.removed)
 
 
-def _policy(name: str, tariff: Tariff, need: NeedModel) -> Policy:
+def policy_named(name: str, tariff: Tariff, need: NeedModel) -> Policy:
     mode, patience = PLANNED[name]
     policy = Policy(mode, patience, need, tariff, recall_tool=_READ)
     if tariff.kind == "marks":  # Claude's thinking is signed, so it goes whole, and only after its turn

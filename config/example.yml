@@ -25,5 +25,8 @@
 #   mode: balanced                  # off | balanced | lean
 #   cache_read: 0.1                 # what a cached token costs on free, local and unpriced models
 
+# cache:
+#   keep_warm: false                # true: pay a little in a pause, so that Claude's or GPT's cache is not lost
+
 # failover:
 #   running_sessions: true          # false: only new sessions move to another route

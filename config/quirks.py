@@ -112,6 +112,12 @@ class Quirks(Section):
     cache_lifetime: PositiveInt | None = None
     """The seconds after which an unused cache entry is gone. Where that is unknown, no pause is taken to lose it."""
 
+    cache_least_lifetime: PositiveInt | None = None
+    """The seconds for which an unused entry is promised to last, where it may last longer."""
+
+    cache_renewal: Literal["max_tokens", "prewarm"] | None = None
+    """How its host documents renewing a cache with no output: in Messages by `max_tokens: 0`, or in Responses."""
+
     truncates_silently: bool = False
     """It drops the start of a long prompt without an error, so its real window is asked of the server."""
 

@@ -64,6 +64,12 @@ class Prune(Section):
     reserve: Annotated[float, Field(ge=0, lt=1)] = 0.12
 
 
+class Cache(Section):
+    """What is done for a provider's prompt cache between requests."""
+
+    keep_warm: bool = False
+
+
 class FailoverSettings(Section):
     """Whether a session may move to another route, and whether routes are tried at once."""
 
@@ -157,6 +163,7 @@ class Settings(Section):
     tiers: dict[Name, str] = {}
     privacy: Privacy = Privacy()
     prune: Prune = Prune()
+    cache: Cache = Cache()
     failover: FailoverSettings = FailoverSettings()
     auto: Auto = Auto()
     guards: Guards = Guards()

@@ -54,7 +54,12 @@ def has_expired(pause: float, lifetime: int | None, body: bytes = b"") -> bool:
     """Whether a pause outlasted both the route's lifetime and any longer one that the request's `body` asks for."""
     if lifetime is None or pause <= lifetime:
         return False
-    return all(pause > int(count) * _SECONDS[unit] for count, unit in _ASKED_LIFETIME.findall(body))
+    return pause > asked_lifetime(body)
+
+
+def asked_lifetime(body: bytes) -> int:
+    """The longest that this JSON asks the cache to keep anything, in seconds. 0 if it does not ask."""
+    return max((int(count) * _SECONDS[unit] for count, unit in _ASKED_LIFETIME.findall(body)), default=0)
 
 
 def cached_replies(request: Visit, last: Visit | None, was_elsewhere: bool, expired: bool) -> int | None:

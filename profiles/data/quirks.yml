@@ -212,6 +212,15 @@
   set: {standard_fields_only: true, call_id_pattern: "[a-zA-Z0-9_-]{1,64}", unique_call_ids: true, cache: marks}
   source: Anthropic SDK; anthropics/claude-code#20885
   date: 2026-10
+- urls: ["https://api.anthropic.com/*"]
+  set: {cache_renewal: max_tokens}
+  source: Anthropic SDK, max_tokens; anthropics/skills, prompt-caching.md
+  date: 2027-01
+- urls: ["https://api.openai.com/*"]
+  models: ["gpt-5.[6-9]*", "gpt-[6-9]*"]
+  set: {cache_renewal: prewarm, cache_least_lifetime: 1800}
+  source: OpenAI SDK, prompt_cache_options
+  date: 2027-01
 - providers: [ollama]
   set: &ollama {reasoning_field: reasoning, reasoning_required: false, max_tokens_field: max_tokens, truncates_silently: true}
   source: ollama/ollama openai/openai.go, server/prompt.go
