@@ -66,6 +66,8 @@ class Usage:
     written: int = 0
     output: int = 0  # reasoning included
     reasoning: int = 0
+    written_1h: int = 0  # of `written`, to be kept for an hour
+    written_12h: int = 0
 
     @property
     def input(self) -> int:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..core.jsonio import Json, as_count, as_object, dig
+from ..core.jsonio import Json
 from .events import Call, Event, Fault, Finish, FinishReason, Seal, Text, Thought, Usage
 
 
@@ -156,16 +156,6 @@ def read_fault(payload: Json, kind: object) -> list[Event]:
     if kind == "error" or payload.get("error"):
         return [Fault(payload)]
     return []
-
-
-def read_openai_usage(usage: object, input_name: str, output_name: str) -> Usage:
-    """Both OpenAI dialects count cached tokens within the input, under different names."""
-    fields = as_object(usage)
-    cached = as_count(dig(fields, f"{input_name}_details.cached_tokens") or fields.get("prompt_cache_hit_tokens"))
-    written = as_count(dig(fields, f"{input_name}_details.cache_write_tokens"))
-    fresh = max(0, as_count(fields.get(input_name)) - cached - written)
-    reasoning = as_count(dig(fields, f"{output_name}_details.reasoning_tokens"))
-    return Usage(fresh, cached, written, as_count(fields.get(output_name)), reasoning)
 
 
 def write_openai_usage(usage: Usage, input_name: str, output_name: str) -> Json:

@@ -6,6 +6,9 @@ from .route import Route
 from .schema import Cost, Prices, Tier
 
 PER_MILLION = 1e-6
+# Multiples of the input price. The catalogue has only the price of the shortest lifetime.
+WRITE_FOR_1H = 2
+WRITE_FOR_12H = 2.5
 
 
 def cache_prices(route: Route, settings: Prune) -> tuple[float, float]:
@@ -55,7 +58,14 @@ def prices_of(route: Route, settings: Prune, input_tokens: int = 0) -> dict[str,
 def cost_of(usage: Usage, route: Route, settings: Prune) -> float:
     """The dollars that a reply's tokens cost. Zero where the route has no known price."""
     prices = prices_of(route, settings, usage.input)
-    counts = {"input": usage.fresh, "output": usage.output, "cache_read": usage.cached, "cache_write": usage.written}
+    for_12h = min(usage.written_12h, usage.written)
+    for_1h = min(usage.written_1h, usage.written - for_12h)
+    counts = {
+        "input": usage.fresh + for_1h * WRITE_FOR_1H + for_12h * WRITE_FOR_12H,
+        "output": usage.output,
+        "cache_read": usage.cached,
+        "cache_write": usage.written - for_1h - for_12h,
+    }
     return sum(count * prices[kind] for kind, count in counts.items()) * PER_MILLION
 
 

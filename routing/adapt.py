@@ -4,17 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..config.schema import merged
-from ..core.jsonio import Json, dumps, with_path, without
+from ..core.jsonio import Json, dig, dumps, with_path, without
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import DIALECTS, Dialect
 from ..dialects.parts import Edits
 from ..dialects.render import edited_parts, render, translate
+from ..profiles.providers import ZEN
 from ..profiles.route import Route
 from ..request.facts import RequestFacts
 from . import options
 from .call_ids import CallIds
 from .closing_notes import with_call_asked_for, with_step_cap_as_note
 from .reasoning import unsealed
+
+USAGE_OPTIONS = "stream_options"
+_INCLUDE_USAGE = f"{USAGE_OPTIONS}.include_usage"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,19 @@ class Target:
         if (self.is_hop or self.is_renamed) and self.route.quirks.unasked_usage != self.clients_usage_field:
             return self.clients_usage_field
         return None
+
+    @property
+    def needs_usage_for_ledger(self) -> bool:
+        """Whether a reply that costs money would come with no usage, unless it is asked for on top of the request."""
+        route = self.route
+        if not route.paid or route.passthrough or self.is_translated or self.usage_field:
+            return False
+        if not (self.conversation.stream and self.dialect.field_names_vary):
+            return False
+        states_it_anyway = route.quirks.unasked_usage or route.provider.kind == ZEN
+        if states_it_anyway or USAGE_OPTIONS in route.quirks.rejected_fields:
+            return False
+        return not dig(self.conversation.fields, _INCLUDE_USAGE)
 
     @property
     def is_translated(self) -> bool:
@@ -155,9 +172,10 @@ def _ask_for_forced_call(draft: Draft, target: Target) -> Draft:
 
 
 def _ask_for_usage(draft: Draft, target: Target) -> Draft:
-    if not target.usage_field or target.route.quirks.unasked_usage:
+    for_the_client = target.usage_field and not target.route.quirks.unasked_usage
+    if not (for_the_client or target.needs_usage_for_ledger):
         return draft
-    return replace(draft, fields=with_path(draft.fields, "stream_options.include_usage", True))
+    return replace(draft, fields=with_path(draft.fields, _INCLUDE_USAGE, True))
 
 
 def _set_cache_key(draft: Draft, target: Target) -> Draft:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..core.jsonio import Json, dig, dumps, loads, objects, with_path
 from ..store.outcomes import FailureKind
-from .adapt import Target
+from .adapt import USAGE_OPTIONS, Target
 from .failures import Failure
 
 MOST_REMEMBERED = 64  # for one route; a client can make up any number of fields
@@ -67,7 +67,14 @@ def refused_in(failure: Failure, body: bytes, target: Target) -> Refusals:
             refusals.append(replace(refusal, lasting=_is_lasting(refusal, failure)))
         elif not refusals and _is_the_complaint(path, sent, failure):
             break
+    if not refusals and target.needs_usage_for_ledger and _may_be_for_asking_usage(failure, sent):
+        refusals.append(Refusal(USAGE_OPTIONS))
     return frozenset(refusals)
+
+
+def _may_be_for_asking_usage(failure: Failure, sent: Json) -> bool:
+    """The ledger must not cost a request its answer, so a refusal that names no field is put down to it first."""
+    return bool(dig(sent, f"{USAGE_OPTIONS}.include_usage")) and failure.is_unexplained(sent)
 
 
 def _is_lasting(refusal: Refusal, failure: Failure) -> bool:

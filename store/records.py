@@ -38,6 +38,8 @@ class Visit:
     time: float
     preamble: int  # a checksum of the tools and the system prompt
     checksums: str  # of its history, as `pruning.warmth.Outline` gives them
+    plan: str = ""  # names one of the session's `plans`
+    was_pruned: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +126,7 @@ class AttemptRow:
     watched_cost_saved: float = 0
     provider: str = ""
     project: str = ""  # empty if unknown
-    cost_source: str = ""  # a `CostSource`; empty if nothing was sent, or an older tokenweir wrote the row
+    cost_source: str = ""  # a `CostSource`; empty if nothing could be billed, or an older tokenweir wrote the row
     cost_estimated: float = 0  # the part of `cost` that is an estimate
     unpriced_requests: int = 0  # 1 if it may be billed, at a price that is not known
     notes: list[Note] = field(default_factory=list[Note])

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, present, with_path
 from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought, Usage
-from ..reply_format import Block, ReplyReader, ReplyWriter, openai_error, read_openai_usage, write_openai_usage
+from ..reply_format import Block, ReplyReader, ReplyWriter, openai_error, write_openai_usage
 from ..stream import sse
+from ..usage import read_openai_usage
 from .calls import CallSorter
 from .request import chunk_thinking, reasoning_text, write_call
 

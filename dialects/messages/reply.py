@@ -4,6 +4,7 @@ from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objec
 from ..events import CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Thought, Usage
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_fault, read_text
 from ..stream import sse
+from ..usage import read_messages_usage
 from .request import seal_of, write_thinking
 
 _REASONS: dict[str, FinishReason] = {
@@ -111,7 +112,7 @@ class MessagesReader(ReplyReader):
     def _read_usage(self, usage: object) -> Usage:
         """Input is reported at the start and output at the end; later figures win."""
         self._usage |= {name: count for name, count in as_object(usage).items() if count}
-        return Usage(*(as_count(self._usage.get(name)) for name in _USAGE_NAMES))
+        return read_messages_usage(self._usage)
 
 
 def _read_reason(holder: object) -> list[Event]:

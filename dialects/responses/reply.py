@@ -8,11 +8,11 @@ from ..reply_format import (
     ReplyWriter,
     openai_error,
     read_fault,
-    read_openai_usage,
     read_text,
     write_openai_usage,
 )
 from ..stream import sse
+from ..usage import read_openai_usage
 from .request import reasoning_text, seal_of, write_call, write_reasoning
 
 USAGE_NAMES = ("input_tokens", "output_tokens")

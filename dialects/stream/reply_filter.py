@@ -1,7 +1,7 @@
 """Follows a provider's reply and gives the client's bytes: the same ones, unless translated or vetoed."""
 
+import re
 from collections.abc import Callable
-from contextlib import suppress
 
 from ...core.jsonio import Json, as_object, dig, dumps, parsed, with_path
 from ..chat.reply import DONE
@@ -10,8 +10,10 @@ from ..events import OUTPUT, Done, Event, Fault, Finish, FinishReason, Seal, Tex
 from ..reply_format import ReplyWriter
 from . import sse
 from .call_gate import CallGate, Frame, Judge
+from .meter import Meter
 
 _PROSE = (Text, Thought)
+_NO_USAGE_YET = re.compile(rb', ?"usage": ?null')
 
 ProseCheck = Callable[[str], bool]
 """Given the next piece of text or reasoning, whether the reply must stop."""
@@ -35,7 +37,8 @@ class ReplyFilter:
         self.writer: ReplyWriter | None = None  # set where the reply cannot be relayed as it is
         self.needs_writer = bool(judge and judge.on_withheld)  # a withheld call would leave a gap in the numbering
         self.usage_field: str | None = None  # where a chat client reads usage, if the provider may put it elsewhere
-        self.usage = Usage()
+        self.hides_usage = False  # it was asked for on the ledger's behalf, and not by the client
+        self.meter = Meter()
         # Given the prompt's reported tokens, the words of an overflow if they show that the server cut it.
         self.truncation_check: Callable[[int], str | None] | None = None
         self.reason: FinishReason | None = None
@@ -45,8 +48,11 @@ class ReplyFilter:
         self._usage_came_last = False
         self._ended = False  # the end marker has come
         self.has_output = False
-        self.charged = False  # the provider stated a cost above zero
         self.halted = False  # a prose check stopped the reply
+
+    @property
+    def usage(self) -> Usage:
+        return self.meter.usage
 
     @property
     def complete(self) -> bool:
@@ -101,7 +107,7 @@ class ReplyFilter:
 
     def _take_frame(self, raw: bytes) -> bytes:
         if self._ended:  # some providers add a cost event after the end
-            self._note_charge(as_object(parsed(sse.data_of(raw))))
+            self.meter.note(as_object(parsed(sse.data_of(raw))), [])
             return b"" if self.writer else raw
         data = sse.data_of(raw)
         if data == DONE:
@@ -110,14 +116,12 @@ class ReplyFilter:
         frame = Frame(raw, payload, self._reader.read_event(payload))
         if self.usage_field:
             _copy_usage(frame, self.usage_field)
+        elif self.hides_usage:
+            _hide_usage(frame)
         return self._take(frame)
 
-    def _note_charge(self, payload: Json) -> None:
-        """Note whether the reply cost anything, as Zen and OpenRouter state."""
-        with suppress(TypeError, ValueError):
-            self.charged = self.charged or float(payload.get("cost") or dig(payload, "usage.cost")) > 0
-
     def _note(self, frame: Frame) -> None:
+        self.meter.note(frame.payload, frame.events)
         if frame.events:
             self._usage_came_last = isinstance(frame.events[0], Usage)
         for event in frame.events:
@@ -126,8 +130,6 @@ class ReplyFilter:
             elif isinstance(event, Finish):
                 self.reason = event.reason
             elif isinstance(event, Usage):
-                self.usage = event
-                self._note_charge(frame.payload)
                 self._check_prompt_count()
             elif isinstance(event, Fault):
                 self.fault = dumps(event.payload)
@@ -180,6 +182,17 @@ class ReplyFilter:
         if self._ended and self.reason:
             relayed.insert(-1, self._reader.missing_ending(self.reason, self.usage))
         return b"".join(relayed)
+
+
+def _hide_usage(frame: Frame) -> None:
+    """Take out what asking for usage adds to a chat stream: a chunk with no choice, and a null in every other."""
+    if "usage" not in frame.payload:
+        return
+    if frame.payload["usage"] is None:
+        del frame.payload["usage"]
+        frame.raw = _NO_USAGE_YET.sub(b"", frame.raw, count=1)
+    elif not frame.payload.get("choices"):
+        frame.raw = b""
 
 
 def _copy_usage(frame: Frame, path: str) -> None:

@@ -134,6 +134,7 @@ class Attempt:
             outgoing = await build(incoming, self._target, self._key, patience, after, refused)
             reply_filter = outgoing.guarded.reply_filter(self._target.dialect)
             reply_filter.usage_field = self._target.usage_field
+            reply_filter.hides_usage = self._target.needs_usage_for_ledger
             reply_filter.truncation_check = outgoing.truncation
             self.sent = outgoing
             self._record.note_sending(outgoing, reply_filter)

@@ -8,21 +8,21 @@ from ...core.log import log
 from ...dialects.events import Usage
 from ...dialects.stream.reply_filter import ReplyFilter
 from ...opencode.requests.identity import ZEN_SESSION_HEADER
-from ...profiles.pricing import cost_of, cost_of_input
 from ...profiles.route import Route
 from ...pruning.basis import stored_form
 from ...pruning.calibration import corrected_scale, observed_hit_share
 from ...pruning.fit import Fit
+from ...pruning.lost_cache import visit_of
 from ...routing.failures import Failure
 from ...routing.health import counts_against
 from ...routing.levels import Effort
 from ...routing.no_route import FailedRoute
 from ...routing.reasoning import count_withheld
-from ...snapshot.snapshot import ConfigSnapshot
 from ...store.notes import Note, NoteKind
 from ...store.outcomes import Ending, FailureKind
-from ...store.records import MISSES, REMOVED_SUMS, AttemptRow, Cooldown
+from ...store.records import AttemptRow, Cooldown
 from ..state.events import EventType
+from . import accounting
 from .announce import announce
 from .fitting import learn_from_overflow
 from .floor import notify_once
@@ -31,6 +31,7 @@ from .outgoing import Outgoing
 from .unpruned import note_unpruned
 
 LONGEST_EFFORT = 16  # characters; a client may send any text as its effort
+_TOO_LARGE = (FailureKind.OVERFLOW, FailureKind.TOO_LARGE_FOR_RATE)
 
 
 class AttemptRecord:
@@ -88,6 +89,8 @@ class AttemptRecord:
         if failure.kind == FailureKind.OVERFLOW and self._sent:
             learn_from_overflow(self._incoming, self._route, self._sent, failure)
         self._row.outcome = failure.kind
+        if failure.kind in _TOO_LARGE and not self._sent:  # found here, so it used none of the provider's quota
+            self._row.outcome = FailureKind.UNFIT
         self._note(NoteKind.FAILURE, failure.reason)
         if failure.kind == FailureKind.TOO_LARGE_FOR_RATE and failure.error.sizes.limit:
             self._services.token_caps[self._route.key, self.account] = failure.error.sizes.limit
@@ -121,8 +124,9 @@ class AttemptRecord:
                 return
 
     def _note_visit(self, fit: Fit) -> None:
-        if fit.visit:
-            self._services.sessions.note_visit(self._facts.identity.session, self._route, fit.visit, fit.back_off_level)
+        visit = visit_of(fit)
+        if visit:
+            self._services.sessions.note_visit(self._facts.identity.session, self._route, visit, fit.back_off_level)
 
     def _note_new_effort(self, effort: Effort) -> None:
         role = self._facts.identity.role
@@ -138,10 +142,10 @@ class AttemptRecord:
         if reply.complete and row.outcome == Ending.CANCELLED:
             row.outcome = Ending.OK
             self._services.health.completed(self._route, self.account, self._started)
-        if reply.charged and self._route.free:
+        if reply.meter.stated_cost and self._route.free:
             self._cool_down(Failure(FailureKind.CHARGED))
         row.effort = (outgoing.effort.level or "")[:LONGEST_EFFORT]
-        _account(row, self._route, outgoing.fit, reply.usage, self._incoming.snapshot)
+        accounting.account(row, self._incoming, self._route, outgoing.fit, reply)
         _note_plan(row, outgoing)
         self._learn_from(outgoing.fit, reply.usage)
         if row.first_output_ms:
@@ -187,33 +191,6 @@ class AttemptRecord:
         return (time.perf_counter() - self._began) * 1000
 
 
-def _account(row: AttemptRow, route: Route, fit: Fit, usage: Usage, snapshot: ConfigSnapshot) -> None:
-    """Fill in what the attempt used, cost and saved."""
-    settings = snapshot.settings.prune
-    row.tokens_before = fit.tokens_before
-    row.tokens_after = fit.tokens_after
-    row.fresh = usage.fresh
-    row.cached = usage.cached
-    row.written = usage.written
-    row.output = usage.output
-    row.reasoning = usage.reasoning
-    row.cost = cost_of(usage, route, settings)
-    if row.outcome != Ending.OK:
-        return
-    row.tokens_rewritten = fit.rewritten
-    row.tokens_saved = fit.tokens_saved
-    row.cost_saved = cost_of_input(row.tokens_saved, route)
-    for lever, column in REMOVED_SUMS.items():
-        setattr(row, column, fit.removed_by_lever.get(lever, 0))
-    for miss in MISSES:
-        setattr(row, miss, fit.misses.get(miss, 0))
-    if fit.watched:
-        _account_watched(row, route, fit.watched)
-    twin = route.free and snapshot.registry.paid_twin(route)
-    if twin:
-        row.cost_if_paid = cost_of(usage, twin, settings)
-
-
 def _note_plan(row: AttemptRow, outgoing: Outgoing) -> None:
     """Fill in what `tokenweir inspect` needs to rebuild the request."""
     fit = outgoing.fit
@@ -225,14 +202,6 @@ def _note_plan(row: AttemptRow, outgoing: Outgoing) -> None:
     target = outgoing.target
     parts = target.conversation.parts
     row.reasonings_withheld = count_withheld(parts, outgoing.foreign_reasoning, target.route, target.dialect)
-
-
-def _account_watched(row: AttemptRow, route: Route, watched: Fit) -> None:
-    row.watched_requests = 1
-    row.watched_tokens_before = watched.tokens_before
-    row.watched_tokens_not_sent = watched.tokens_before - watched.tokens_after
-    row.watched_tokens_saved = watched.tokens_saved
-    row.watched_cost_saved = cost_of_input(watched.tokens_saved, route)
 
 
 def _log_attempt(attempt: AttemptRow) -> None:
