@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, Posi
 from .keep import KeepPatterns
 from .quirks import Quirks
 from .schema import PROVIDER_ID, BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
+from .spend import Spend
 
 
 def _off_if_none(limit: float | None) -> float | str:
@@ -44,6 +45,7 @@ class ProviderSettings(Section):
     passthrough: bool = False
     timeouts: Timeouts = Timeouts()
     quirks: Quirks = Quirks()
+    spend: Spend = Spend()
 
 
 class Privacy(Section):
@@ -162,6 +164,7 @@ class Settings(Section):
     roles: dict[Name, str] = {}
     tiers: dict[Name, str] = {}
     privacy: Privacy = Privacy()
+    spend: Spend = Spend()
     prune: Prune = Prune()
     cache: Cache = Cache()
     failover: FailoverSettings = FailoverSettings()

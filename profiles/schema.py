@@ -18,6 +18,7 @@ from ..config.keep import KeepPatterns
 from ..config.quirks import Quirks
 from ..config.schema import DialectName, Folded, Level, Name, Retention, Section, Words
 from ..config.settings import PruneMode
+from ..config.spend import Spend
 
 
 def _as_written(value: object) -> object:
@@ -120,6 +121,7 @@ class Profile(Section):
     retention: Retention | None = None
     limits: Limits = Limits()
     cost: Cost | None = None
+    spend: Spend = Spend()
     supports: Supports = Supports()
     effort: EffortSettings = EffortSettings()
     roles: dict[Name, Level | None] | None = None

@@ -21,7 +21,7 @@ from ..core.log import log
 from ..opencode.wiring.snippet import snippet
 from ..snapshot.snapshot import ConfigSnapshot
 from ..snapshot.warnings import unresolved
-from ..store.store import Store
+from ..store.store import Store, open_store
 from .app import create_app
 from .http.protocol import HttpProtocol
 from .state.leases import Leases
@@ -83,6 +83,8 @@ def serve(snapshot: ConfigSnapshot, while_leased: bool = False) -> None:
         print(_connection_advice(snapshot, token), flush=True)
     trial = snapshot.sources.trial
     services = Services(snapshot, store=Store(trial.ledger) if trial else None)
+    if trial and snapshot.limits:
+        services.meter.count_in(open_store())
     log.info(f"tokenweir is listening on {settings.origin}/v1; status at {settings.origin}/status")
     for warning in unresolved(snapshot):
         log.warning(warning)

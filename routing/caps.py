@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from ..config.settings import Prune
 from ..config.spend import Period, Spend
+from ..core.errors import ConfigError
 from ..core.periods import Span, local_span
 from ..profiles.pricing import PER_MILLION, prices_of
 from ..profiles.registry import Registry
-from ..profiles.route import Route
+from ..profiles.route import PriceClass, Route
 
 WARNING_SHARE = 0.8
+_PRICE_EXAMPLE = "its dollars per million tokens, such as `cost: {input: 3, output: 15}`"
 _ROUNDING = 1e-9  # dollars; ten sums of 0.1 fall short of 1
 _PROMPT_MARGIN = 1.5  # a provider's count of a prompt can be well above our estimate
 _DEAREST_CACHE_WRITE = 2  # times the input price, for the longest lifetime
@@ -89,6 +91,26 @@ def _limits(
 ) -> list[Limit]:
     caps = spend.by_period().items()
     return [Limit(dollars, period, f"{section}.{period}", place, provider, routes) for period, dollars in caps]
+
+
+def check_prices(registry: Registry, config_file: str) -> None:
+    """Raises `ConfigError` for a cap that could count nothing, since no price is known for what it is on."""
+    for name, route in registry.profiles.items():
+        if route.profile.spend.by_period() and route.price_class is PriceClass.UNPRICED:
+            problem = f"profile `{name}` has a `spend` cap, but no price is known for {route.key}"
+            raise ConfigError(f"{registry.loaded[name].source}: {problem}; give the profile {_PRICE_EXAMPLE}")
+    for name, settings in registry.settings.providers.items():
+        if settings.spend.by_period() and not _has_prices(registry, name):
+            problem = f"providers.{name}.spend: no price is known for any model of `{name}`"
+            raise ConfigError(f"{config_file}: {problem}; give each model that you use a profile with {_PRICE_EXAMPLE}")
+
+
+def _has_prices(registry: Registry, provider_id: str) -> bool:
+    provider = registry.providers[provider_id]
+    hosts = [host for routes in registry.other_hosts.values() for host in routes]
+    if any(route.cost for route in [*registry.profiles.values(), *hosts] if route.provider is provider):
+        return True
+    return any(facts.is_paid for facts in registry.catalog.models(provider.kind).values())
 
 
 def worst_cost(route: Route, settings: Prune, prompt_tokens: int, reply_limit: int | None) -> float:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
 from ..config.loading import Sources
+from ..config.paths import portable_name
 from ..config.settings import Settings
 from ..core.jsonio import Json
 from ..opencode.wiring.addresses import original_upstreams
@@ -13,6 +15,7 @@ from ..profiles.providers import Provider
 from ..profiles.registry import Registry
 from ..profiles.route import Route
 from ..routing import fleet
+from ..routing.caps import Limit, check_prices, configured_limits
 from ..routing.chain import Chain, build_chain, only_route
 from ..routing.fleet import Needs
 from .client_windows import client_windows
@@ -41,6 +44,11 @@ class ConfigSnapshot:
     @property
     def usable_providers(self) -> list[Provider]:
         return self.keyring.usable
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        """The spending caps."""
+        return configured_limits(self.registry, portable_name(self.sources.file))
 
     def with_keys(self, keyring: Keyring) -> "ConfigSnapshot":
         """A new snapshot with other keys."""
@@ -74,4 +82,5 @@ def load_snapshot(sources: Sources) -> ConfigSnapshot:
     settings = sources.load()
     catalog = load_catalog(settings.discovery.extra_lists, sources.file.parent)
     registry = Registry(settings, sources, catalog, original_upstreams(settings))
+    check_prices(registry, str(sources.file))
     return ConfigSnapshot(sources, settings, registry, Keyring(registry), client_windows=client_windows(registry))

@@ -31,6 +31,10 @@ _INSERT_ATTEMPT = f"INSERT INTO attempts ({', '.join(ATTEMPT_COLUMNS)}, marks) V
 _values_of = attrgetter(*ATTEMPT_COLUMNS)
 
 
+class UnusableError(Exception):
+    """The file cannot be read and written now. The message says why."""
+
+
 class Store:
     """The database. Writes are queued, and reach the file at the next `flush` or `read`."""
 
@@ -45,7 +49,12 @@ class Store:
         self._write_pending()
 
     def add_attempt(self, attempt: AttemptRow) -> None:
-        self._pending.append((_INSERT_ATTEMPT, (*_values_of(attempt), stored_notes(attempt.notes))))
+        self._pending.append(attempt_insertion(attempt))
+
+    def settle(self, reservation_id: str, attempt: AttemptRow | None) -> None:
+        """Drop a reservation and add its attempt. They are queued in one step, and so written in one transaction."""
+        writes = [attempt_insertion(attempt)] if attempt else []
+        self._pending.extend([*writes, ("DELETE FROM reservations WHERE id = ?", (reservation_id,))])
 
     def save_session(self, session_id: str, session: SessionState, now: float) -> None:
         self._pending.append(("INSERT OR REPLACE INTO pins VALUES (?, ?, ?)", (session_id, now, dumps(session))))
@@ -73,6 +82,7 @@ class Store:
             (_keep_newest("unpruned", by="time"), (KEPT_UNPRUNED,)),
             (f"INSERT INTO additions (day, {columns}) SELECT 0, {columns} {old_totals}", (oldest_day,)),
             (f"DELETE {old_totals}", (oldest_day,)),
+            ("DELETE FROM cap_notices WHERE time < ?", (oldest_day * DAY,)),
             ("DELETE FROM cooldowns WHERE until < ?", (oldest_day * DAY,)),
         ]
 
@@ -83,6 +93,10 @@ class Store:
     def read(self, query: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
         """Run `query` after the writes so far. If the file is unusable, it sees an empty database."""
         return self._thread.submit(self._read, query)
+
+    def transact(self, work: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
+        """Run `work` after the writes so far, while no other process writes. It may fail with `UnusableError`."""
+        return self._thread.submit(self._transact, work)
 
     def changed_cooldowns(self, connection: sqlite3.Connection) -> dict[str, Cooldown] | None:
         """All cooldowns, if another process has written since the last call."""
@@ -110,6 +124,17 @@ class Store:
         with closing(database.open_in_memory()) as empty:
             return query(empty)
 
+    def _transact(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+        self._write_pending()
+        if self._file and not self.problem:
+            try:
+                with self._file:
+                    self._file.execute("BEGIN IMMEDIATE")
+                    return work(self._file)
+            except (sqlite3.Error, OSError) as error:
+                self._report(error)
+        raise UnusableError((self.problem or "").partition("; ")[0])
+
     def _write_pending(self) -> None:
         batch = [self._pending.popleft() for _ in range(len(self._pending))]
         try:
@@ -136,6 +161,11 @@ class Store:
         if problem != self.problem:
             log.warning(problem)
         self.problem = problem
+
+
+def attempt_insertion(attempt: AttemptRow) -> tuple[str, tuple[Any, ...]]:
+    """The statement that adds a row to the ledger, and its values."""
+    return _INSERT_ATTEMPT, (*_values_of(attempt), stored_notes(attempt.notes))
 
 
 def _keep_newest(table: str, by: str) -> str:

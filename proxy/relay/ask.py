@@ -102,6 +102,7 @@ async def answer(snapshot: ConfigSnapshot, name: str, prompt: str, show: Callabl
     arrival = _arrival(snapshot, name, route, prompt)
     log.setLevel(logging.ERROR)
     services = Services(snapshot)
+    services.meter.gives_notices = False
     listener = _Listener(show)
     try:
         await services.measure_fleet()

@@ -17,7 +17,17 @@ BACKLOG = 1000  # events, for each listener
 QUIET_SECONDS = 15  # between keep-alives
 WEBHOOK_SECONDS = 10
 
-EventType = Literal["session_start", "failover", "route_down", "route_up", "compaction", "privacy_notice", "guard"]
+EventType = Literal[
+    "session_start",
+    "failover",
+    "route_down",
+    "route_up",
+    "compaction",
+    "privacy_notice",
+    "guard",
+    "cap_warning",
+    "cap_reached",
+]
 
 
 @dataclass(frozen=True, slots=True)

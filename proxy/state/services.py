@@ -19,6 +19,7 @@ from .clock import Clock
 from .events import EventBus
 from .history_cache import HistoryCache
 from .latency import RouteLatency
+from .meter import Meter
 from .sessions import Sessions
 
 DISK_PATIENCE = 0.25  # seconds
@@ -59,6 +60,7 @@ class Services:
         self.refused_fields = RefusedFields()
         self.trial_requests = 0  # sent for a run of `tokenweir ab`; the ledger lacks those still under way
         self.sessions = Sessions(self.store, self.now)
+        self.meter = Meter(self.store, lambda: self.snapshot, self.now, self.feed, self.in_background)
         self._tasks: set[asyncio.Task[None]] = set()
 
     def now(self) -> float:
@@ -106,3 +108,4 @@ class Services:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.upstream.close()
         self.store.close()
+        self.meter.close()

@@ -43,3 +43,12 @@ CREATE TRIGGER sum_attempt AFTER INSERT ON attempts BEGIN
         WHERE id = new.session AND new.outcome = 'ok' AND new.role NOT IN ('title', 'compaction');
     UPDATE sessions SET project = new.project WHERE id = new.session AND new.project != '';
 END;
+
+-- Spending caps: the most that each request under way may cost, and which warnings have been given.
+CREATE TABLE reservations (
+    id TEXT PRIMARY KEY, owner TEXT NOT NULL, time REAL NOT NULL, session TEXT NOT NULL, parent TEXT,
+    role TEXT NOT NULL, provider TEXT NOT NULL, route TEXT NOT NULL, model TEXT NOT NULL, project TEXT NOT NULL,
+    cost REAL NOT NULL
+);
+CREATE TABLE cap_notices (subject TEXT PRIMARY KEY, time REAL NOT NULL);
+CREATE INDEX sessions_by_parent ON sessions (parent);
