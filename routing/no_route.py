@@ -11,6 +11,7 @@ from ..opencode.requests.retry_text import final_text
 from ..profiles.route import Route
 from ..store.outcomes import FailureKind
 from ..store.records import Cooldown
+from .cap_text import CapFailure
 from .chain import Chain
 from .failures import CLASSES, Failure
 from .way_out import Means, advice
@@ -42,6 +43,13 @@ class FailedRoute:
     def reason(self) -> str:
         cause = self.failure or self.cooldown
         return cause.reason if cause else ""
+
+    @property
+    def cap_lines(self) -> tuple[str, ...]:
+        """What the user is told, if a spending cap kept the request from the route."""
+        if isinstance(self.failure, CapFailure):
+            return self.failure.explanation
+        return ()
 
     @property
     def back_at(self) -> float | None:
@@ -117,6 +125,36 @@ def overflow_error(failed_routes: list[FailedRoute], can_compact: bool) -> Reque
     )
 
 
+def is_stopped_by_cap(failed_routes: list[FailedRoute], own_route: str, can_compact: bool) -> bool:
+    """Whether a cap is what the user must hear of. Not so if a retry or a compaction may mend the session's route."""
+    if not any(failed.cap_lines for failed in failed_routes):
+        return False
+    own = next((failed for failed in failed_routes if failed.route.id == own_route), None)
+    if own is None or own.failure is None:
+        return True
+    if own.kind == FailureKind.OVERFLOW:
+        return not can_compact
+    may_pass = own.failure.traits.transient and _is_short(own.failure.wait)
+    return not (may_pass or own.kind in _CALLERS_MISTAKES)
+
+
+def cap_error(failed_routes: list[FailedRoute], from_opencode: bool, now: float) -> RequestError:
+    """The error that says which cap stands in the way, and why no other route took over. No client retries it."""
+    lines = _cap_lines(failed_routes)
+    others = [failed for failed in failed_routes if not failed.cap_lines]
+    if others:
+        lines += ["No other route can answer:", *_route_lines(others, from_opencode, now)]
+    message = "tokenweir: " + "\n".join(lines)
+    if from_opencode:
+        message = final_text(message)
+    return RequestError(message, 402, "spending_cap", {"x-should-retry": "false"})
+
+
+def _cap_lines(failed_routes: list[FailedRoute]) -> list[str]:
+    lines = [line for failed in failed_routes for line in failed.cap_lines]
+    return list(dict.fromkeys(lines))[:_NAMED_AT_MOST]
+
+
 def no_route_error(
     failed_routes: list[FailedRoute], chain: Chain, means: Means, from_opencode: bool, now: float
 ) -> RequestError:
@@ -130,6 +168,7 @@ def no_route_error(
         back_at, route_id = min(returning, key=itemgetter(0))
         wait = back_at - now
         lines.append(f"First to return: {route_id}, in {duration(wait)}.")
+    lines += _cap_lines(failed_routes)
     lines += advice([(failed.route, failed.kind) for failed in failed_routes], chain, means, from_opencode)
     message = "\n".join(lines)
     if from_opencode:

@@ -1,6 +1,6 @@
 """The route that a session is pinned to. Moving loses the cache, so it takes a reason."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..profiles.route import Route
@@ -20,12 +20,21 @@ def is_cheaper(route: Route, current: Route) -> bool:
     return route.cost.input + route.cost.output < current.cost.input + current.cost.output
 
 
-def pin_to(facts: RequestFacts, route: Route, top_of_chain: Route, foreign_reasoning: str) -> Pin:
-    """The session's pin once `route` has answered. It remembers its first choice until it is released."""
+def pin_to(
+    facts: RequestFacts,
+    route: Route,
+    top_of_chain: Route,
+    foreign_reasoning: str,
+    passed_over: Sequence[FailedRoute] = (),
+) -> Pin:
+    """The session's pin once `route` has answered. It remembers its first choice until it is released.
+
+    A session that a cap has moved is released from the start, so that it returns as soon as the cap allows.
+    """
     first_choice = top_of_chain.id
     if facts.pin and facts.pin.home and not facts.pin.released:
         first_choice = facts.pin.home
-    return Pin(route.id, foreign_reasoning, first_choice)
+    return Pin(route.id, foreign_reasoning, first_choice, released=any(failed.cap_lines for failed in passed_over))
 
 
 def is_detour(facts: RequestFacts, passed_over: list[FailedRoute], top_of_chain: Route) -> bool:

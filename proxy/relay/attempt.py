@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...core.errors import RunawayError
+from ...core.jsonio import as_count
 from ...core.log import log
 from ...profiles.data_files import quirks_for
 from ...routing.adapt import Target
+from ...routing.caps import worst_cost
 from ...routing.chain import ChainEntry
 from ...routing.failures import AttemptError, Failure
 from ...routing.no_route import FailedRoute
@@ -45,7 +47,7 @@ class Answer:
         self.record.note_answer(self.outgoing, passed_over)
         top_of_chain = self.incoming.chain.routes[0]
         if not facts.identity.is_side_call and not is_detour(facts, passed_over, top_of_chain):
-            pin = pin_to(facts, route, top_of_chain, self.outgoing.foreign_reasoning)
+            pin = pin_to(facts, route, top_of_chain, self.outgoing.foreign_reasoning, passed_over)
             self.incoming.services.sessions.pin_route(facts, route, pin, self.outgoing.effort.level or "")
 
     async def deliver(self, client: Recipient) -> Failure | None:
@@ -132,6 +134,8 @@ class Attempt:
         patience = self._patience
         async with patience.first_output():
             outgoing = await build(incoming, self._target, self._key, patience, after, refused)
+        await self._reserve(outgoing)
+        async with patience.first_output():
             reply_filter = outgoing.guarded.reply_filter(self._target.dialect)
             reply_filter.usage_field = self._target.usage_field
             reply_filter.hides_usage = self._target.needs_usage_for_ledger
@@ -148,6 +152,17 @@ class Attempt:
         self._resources.push_async_callback(_stop, first_output)
         await self._await_commitment(reply, first_output)
         return Answer(incoming, outgoing, reply, first_output, self._record, self._resources)
+
+    async def _reserve(self, outgoing: Outgoing) -> None:
+        """Keep to the spending caps. A racer that waits here starts only if the attempts before it fail."""
+        route = self._target.route
+        if not self._incoming.services.meter.limits_on(route):
+            return
+        conversation = self._target.conversation
+        settings = self._incoming.snapshot.settings.prune
+        most = worst_cost(route, settings, outgoing.fit.expected_tokens, conversation.max_tokens)
+        await self._record.reserve(most * max(1, as_count(conversation.fields.get("n"))))
+        self._patience.start_again()
 
     async def _await_output(self, reply: Reply) -> None:
         async with self._patience.first_output():

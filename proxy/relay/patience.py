@@ -51,6 +51,10 @@ class Patience:
         """Seconds since the attempt began."""
         return self._clock() - self._began
 
+    def start_again(self) -> None:
+        """The time so far was no delay of the provider's."""
+        self._began = self._clock()
+
     def connect_seconds(self) -> float | None:
         return connect_limit(self._provider, self._general, self.can_move_on())
 

@@ -21,6 +21,7 @@ from ...routing.reasoning import count_withheld
 from ...store.notes import Note, NoteKind
 from ...store.outcomes import Ending, FailureKind
 from ...store.records import AttemptRow, Cooldown
+from ...store.reservations import Reservation
 from ..state.events import EventType
 from . import accounting
 from .announce import announce
@@ -51,8 +52,15 @@ class AttemptRecord:
         )
         self._row.provider = route.provider.id
         self._sent: Fit | None = None
+        self._reservation: Reservation | None = None
         self._on_close = ExitStack()
         self._on_close.callback(self._write_row)
+
+    async def reserve(self, most: float) -> None:
+        """Set aside the most that the attempt may cost, until its row is written. A cap may raise `AttemptError`."""
+        self._row.outcome = FailureKind.UNFIT  # if it is cancelled while it waits, it was never sent
+        self._reservation = await self._services.meter.reserve(self._route, self._row, most)
+        self._row.outcome = Ending.CANCELLED
 
     def note_sending(self, outgoing: Outgoing, reply_filter: ReplyFilter) -> None:
         self._sent = outgoing.fit
@@ -174,7 +182,7 @@ class AttemptRecord:
 
     def _write_row(self) -> None:
         self._row.total_ms = self._elapsed_ms()
-        self._services.store.add_attempt(self._row)
+        self._services.meter.settle(self._route, self._row, self._reservation)
         asyncio.get_running_loop().call_soon(_log_attempt, self._row)
 
     def _note_guard(self, action: str) -> None:

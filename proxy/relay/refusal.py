@@ -27,6 +27,7 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     if relayed is None:
         relayed = _own_refusal(incoming, failed)
     if relayed is None:
+        _refuse_if_capped(incoming, failed)
         failed = no_route.decisive(failed)
         _refuse_if_below_floor(incoming, failed)
         _refuse_if_too_long(incoming, failed)
@@ -54,6 +55,12 @@ def _means(incoming: Incoming) -> Means:
         return not services.health.cooldown_of(route, account_of(incoming.key_for(route)), services.now())
 
     return Means(snapshot.settings.privacy, portable_name(snapshot.sources.file), keyed_offers(snapshot), is_available)
+
+
+def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> None:
+    facts = incoming.facts
+    if failed and no_route.is_stopped_by_cap(failed, facts.pinned_route or failed[0].route.id, facts.can_compact):
+        raise no_route.cap_error(failed, facts.identity.from_opencode, incoming.services.now())
 
 
 def _refuse_if_below_floor(incoming: Incoming, failed: list[FailedRoute]) -> None:
