@@ -3,7 +3,7 @@
 Ways in
     endpoint      the ASGI endpoint, which reads the URL
     ask           one prompt from the command line, with no server
-    other_paths   any other call under a provider's prefix, relayed untouched
+    other_paths   any other call under a provider's prefix, relayed untouched; `relayed_record` writes its row
 
 The path
     path          the steps of a request, in order
@@ -14,6 +14,7 @@ The path
     attempt       sends it and waits for the first output, for as long as `patience` allows
     reply         passes the reply on to a `recipient`
     record        writes the attempt to the ledger, the route's health and the event feed
+    accounting    works out what it cost and saved
     refusal       tells the client why no route answered
     trial         limits and marks the requests of a run of `tokenweir ab`
     floor         gives notice of a model that may train on prompts

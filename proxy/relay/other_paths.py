@@ -15,11 +15,13 @@ from ...pruning.unpruned import Unpruned
 from ...routing import floor
 from ...routing.failures import AttemptError
 from ...snapshot.credentials import Caller, key_for
+from ...store.outcomes import Ending, FailureKind
 from ..http.connection import ClientConnection
 from ..state.services import Services
 from ..upstream.headers import headers_for
 from .floor import notify_once
 from .patience import connect_limit
+from .relayed_record import ROLE, RelayedRecord, may_cost_money
 from .unpruned import note_unpruned
 
 # Where OpenCode 2 asks Ollama, LM Studio and vLLM for their models.
@@ -44,27 +46,49 @@ async def pass_through(
     provider = caller.provider
     if ".." in unquote(path).replace("\\", "/").split("/"):
         raise RequestError("a path may not contain `..`")
-    url = _admitted_url(services, caller, default_url, path, body)
+    route = None
+    if not path.startswith("/"):
+        route = _named_route(services, caller, default_url, path, body)
+    url = _admitted_url(services, caller, default_url, path, body, route)
     if client.query:
         url = f"{url}?{client.query}"
     headers = _headers_for_call(services, caller, client.method, path)
+    route = route or services.snapshot.registry.for_model(provider, "*")
+    record = RelayedRecord(services, route, named_session(caller.headers) or _NO_SESSION, path, body)
+    try:
+        await _relay(services, client, record, url, headers, body)
+    finally:
+        if may_cost_money(client.method, path):
+            record.write()
+
+
+async def _relay(
+    services: Services, client: ClientConnection, record: RelayedRecord, url: str, headers: dict[str, str], body: bytes
+) -> None:
+    provider = record.route.provider
     connect_seconds = connect_limit(provider, services.snapshot.settings.timeouts, has_alternative=False)
     try:
         reply = await services.upstream.send(client.method, url, headers.items(), body, connect_seconds)
     except AttemptError as error:
+        record.note_end(error.failure.kind)
         raise RequestError(f"tokenweir: {provider.id} is {error}", 502, "unreachable") from None
+    record.note_status(reply.status)
     try:
         await client.start(reply.status, reply.headers)
         async for chunk in reply.chunks():
+            record.note_chunk(chunk)
             await client.write(chunk)
+        record.note_end(Ending.OK)
         await client.write(b"", last=True)
     except AttemptError:
-        return  # left unfinished, the response is cut as the provider's was
+        record.note_end(FailureKind.CUT)  # left unfinished, the response is cut as the provider's was
     finally:
         await reply.close()
 
 
-def _admitted_url(services: Services, caller: Caller, default_url: bool, path: str, body: bytes) -> str:
+def _admitted_url(
+    services: Services, caller: Caller, default_url: bool, path: str, body: bytes, route: Route | None
+) -> str:
     """Where the call goes. Raises `RequestError` if it may not go there."""
     provider = caller.provider
     if path.startswith("/"):
@@ -73,7 +97,6 @@ def _admitted_url(services: Services, caller: Caller, default_url: bool, path: s
     native = _MODEL_IN_PATH.fullmatch(unquote(path))
     if native:
         base_url = provider.native_url
-    route = _named_route(services, caller, default_url, path, body)
     if route and services.snapshot.sources.trial:
         raise RequestError("tokenweir ab: this call would reach a model without being counted, so it was not sent")
     if route:
@@ -139,7 +162,7 @@ def _apply_floor(services: Services, caller: Caller, route: Route) -> None:
     if floor.rules_out(route, privacy):
         raise floor.refusal(route, privacy, from_opencode)
     session = named_session(caller.headers) or _NO_SESSION
-    who = Identity(session, None, "relayed", from_opencode, effort_filled_in=False)
+    who = Identity(session, None, ROLE, from_opencode, effort_filled_in=False)
     notice = notify_once(services, who, route)
     if notice:
         log.warning(notice)

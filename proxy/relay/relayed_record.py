@@ -1,0 +1,101 @@
+"""The ledger's row for a call that is only relayed, but may cost money."""
+
+import json
+import re
+import time
+from urllib.parse import unquote
+
+from ...core.jsonio import Json, as_object
+from ...dialects.events import Usage
+from ...dialects.tokens import CHARACTERS_PER_TOKEN, media_tokens, text_tokens
+from ...dialects.usage import read_any_usage, stated_cost
+from ...profiles.route import Route
+from ...store.notes import Note, NoteKind
+from ...store.outcomes import Ending, FailureKind, Outcome
+from ...store.records import AttemptRow
+from ..state.services import Services
+from .accounting import charge
+
+ROLE = "relayed"
+KEPT_BYTES = 16_384  # of each end of a reply; usage is at one of them, and embeddings can run to megabytes
+_BY_TOKEN = re.compile(
+    r"(chat/|fim/)?completions|embeddings|responses(/compact)?|messages"
+    r"|models/[^:]+:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)"
+)
+_BY_OTHER_UNITS = re.compile(r"(images|audio)/\w+|videos(/generations)?|rerank|ocr|models/[^:]+:predict\w*")
+_USAGE = re.compile(r'"usage(?:Metadata)?"\s{0,8}:\s{0,8}(?=\{)')
+_TEXT = re.compile(rb'"(?:text|content)": ?"((?:[^"\\]++|\\.)*+)')
+_ENCODED_FILE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}")
+
+
+def may_cost_money(method: str, path: str) -> bool:
+    path = unquote(path)
+    return method == "POST" and bool(_BY_TOKEN.fullmatch(path) or _BY_OTHER_UNITS.fullmatch(path))
+
+
+class RelayedRecord:
+    """Watches a reply go by, and writes the row at its end."""
+
+    def __init__(self, services: Services, route: Route, session: str, path: str, body: bytes) -> None:
+        self._services = services
+        self.route = route
+        self._body = body
+        self._is_billed_by_token = bool(_BY_TOKEN.fullmatch(unquote(path)))
+        self._began = time.perf_counter()
+        self._head = b""
+        self._tail = b""
+        self._text_bytes = 0
+        self.row = AttemptRow(services.now(), session, None, ROLE, route.id, route.model, Ending.CANCELLED)
+        self.row.provider = route.provider.id
+
+    def note_status(self, status: int) -> None:
+        """A refusal is filed under the request: how a route does on another API says nothing of its health."""
+        if not 200 <= status < 300:
+            self.row.outcome = FailureKind.BAD_REQUEST
+            self.row.notes.append(Note(NoteKind.FAILURE, f"request refused ({status})"))
+
+    def note_end(self, outcome: Outcome) -> None:
+        if self.row.outcome == Ending.CANCELLED:
+            self.row.outcome = outcome
+
+    def note_chunk(self, chunk: bytes) -> None:
+        self._head += chunk[: KEPT_BYTES - len(self._head)]
+        self._tail = (self._tail + chunk)[-KEPT_BYTES:]
+        self._text_bytes += sum(map(len, _TEXT.findall(chunk)))
+
+    def write(self) -> None:
+        row = self.row
+        row.total_ms = (time.perf_counter() - self._began) * 1000
+        if row.outcome in (Ending.OK, Ending.CANCELLED, FailureKind.CUT):
+            fields = _last_usage(self._tail) or _last_usage(self._head)
+            usage = read_any_usage(fields)
+            settings = self._services.snapshot.settings.prune
+            charge(row, self.route, settings, usage, stated_cost({"usage": fields}), self._estimate(usage))
+        self._services.store.add_attempt(row)
+
+    def _estimate(self, reported: Usage) -> Usage | None:
+        """All that was used, if the provider's counts fall short and tokens are what it bills."""
+        if not self._is_billed_by_token or (reported.input and self.row.outcome == Ending.OK):
+            return None
+        output = max(reported.output, self._text_bytes // CHARACTERS_PER_TOKEN)
+        if reported.input:
+            return Usage(reported.fresh, reported.cached, reported.written, output)
+        return Usage(fresh=_prompt_tokens(self._body), output=output)
+
+
+def _last_usage(part_of_reply: bytes) -> Json:
+    text = part_of_reply.decode(errors="replace")
+    for match in reversed(list(_USAGE.finditer(text))):
+        try:
+            fields, _ = json.JSONDecoder().raw_decode(text, match.end())
+        except (ValueError, RecursionError):  # the reply, or what was kept of it, ends inside it
+            continue
+        return as_object(fields)
+    return {}
+
+
+def _prompt_tokens(body: bytes) -> int:
+    """An attachment's bytes say little of its tokens, so it is counted apart."""
+    text = body.decode(errors="replace")
+    attachments = sum(map(media_tokens, _ENCODED_FILE.findall(text)))
+    return text_tokens(_ENCODED_FILE.sub("", text)) + attachments
