@@ -56,7 +56,7 @@ def ledger_of(modes):
         return proxy.request("GET", f"/status/sessions/{session}").json()["attempts"]
 
 
-@pytest.mark.parametrize("modes", [("watch", "balanced"), ("balanced", "watch"), ("off", "lean")])
+@pytest.mark.parametrize("modes", [("watch", "balanced"), ("balanced", "watch"), ("off", "balanced")])
 def test_the_request_after_a_change_of_mode_shows_its_loss(modes):
     unpruned = ledger_of(("off", "off"))[-1]
     after_change = ledger_of(modes)[-1]
