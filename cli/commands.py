@@ -309,6 +309,9 @@ def add_fallback(
         typer.Argument(metavar="ID", help="A profile, provider/model or provider. Without one, pick from a list."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Accept its price and its retention.")] = False,
+    daily_cap: Annotated[
+        str | None, typer.Option(metavar="DOLLARS", help="The most to spend at its provider in a day.")
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Add a route. Asks before a paid or less private one.
@@ -317,7 +320,7 @@ def add_fallback(
     """
     from .fallback import add
 
-    add(Sources(config), name, yes)
+    add(Sources(config), name, yes, daily_cap)
 
 
 @fallback.command("remove")

@@ -9,13 +9,17 @@ from ..config.loading import Sources
 from ..config.paths import data_dir, write_atomically
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
+from ..core.money import dollars
 from ..opencode.wiring.files import catalogue_file
 from ..profiles.catalog_cache import adopt_if_newer
 from ..profiles.registry import suggestion
 from ..profiles.route import Route
+from ..routing.cap_text import cap_name
+from ..routing.caps import PRICE_EXAMPLE, Limit, is_metered
 from ..routing.spares import is_below_floor, may_cost_money, most_private_first, price_text, retention_text
 from ..snapshot.fallback_list import add_route, describe_list, entries_for, keyed_offers, remove_route, route_to_add
 from ..snapshot.snapshot import ConfigSnapshot, load_snapshot
+from .caps import ask_daily_cap, typed_cap
 from .output import print_result, print_table, printable
 
 _NOTHING_FOUND = (
@@ -37,17 +41,17 @@ def _show_entries(entries: list[Json]) -> None:
     print_table(["Route", "Price", "Retention", "Skipped"], rows)
 
 
-def add(sources: Sources, name: str | None, yes: bool) -> None:
+def add(sources: Sources, name: str | None, yes: bool, daily_cap: str | None = None) -> None:
     """Adds the named route, or one that the user picks from those that this machine can use."""
     adopt_if_newer(catalogue_file())
     snapshot = load_snapshot(sources)
     if name:
-        _add_with_consent(route_to_add(name, snapshot), snapshot, yes)
+        _add_with_consent(route_to_add(name, snapshot), snapshot, yes, daily_cap)
         return
     offers = _offers(snapshot)
     if not offers:
         raise TokenweirError(_NOTHING_FOUND)
-    _offer(offers, snapshot, yes)
+    _offer(offers, snapshot, yes, daily_cap)
 
 
 def remove(sources: Sources, name: str) -> None:
@@ -83,13 +87,13 @@ def _offers(snapshot: ConfigSnapshot) -> list[Route]:
     return most_private_first(new, snapshot.settings.privacy)
 
 
-def _offer(offers: list[Route], snapshot: ConfigSnapshot, yes: bool) -> None:
+def _offer(offers: list[Route], snapshot: ConfigSnapshot, yes: bool, daily_cap: str | None = None) -> None:
     privacy = snapshot.settings.privacy
     rows = [[n, route.id, price_text(route), retention_text(route, privacy)] for n, route in enumerate(offers, 1)]
     print_table(["#", "Route", "Price", "Retention"], rows, right=["#"])
     picked = _pick(offers) if sys.stdin.isatty() else None
     if picked:
-        _add_with_consent(picked, snapshot, yes)
+        _add_with_consent(picked, snapshot, yes, daily_cap)
     else:
         print("Nothing was added. `tokenweir fallback add ROUTE` adds one of these, or any other model.")
 
@@ -104,21 +108,51 @@ def _pick(offers: list[Route]) -> Route | None:
     return None
 
 
-def _add_with_consent(route: Route, snapshot: ConfigSnapshot, yes: bool) -> None:
+def _add_with_consent(route: Route, snapshot: ConfigSnapshot, yes: bool, daily_cap: str | None) -> None:
+    cap = _cap_from_flag(route, daily_cap)
     is_weaker = is_below_floor(route, snapshot.settings.privacy)
-    if entries_for(route, snapshot) and not is_weaker:
+    if entries_for(route, snapshot) and not is_weaker and cap is None:
         print(printable(f"{route.id} is already on the list."))
         return
     _show_terms(route, snapshot)
     if not yes:
         _ask_consent(route, is_weaker)
-    skipped = add_route(route, snapshot)
+    if not yes and daily_cap is None and route.paid and not _daily_caps(route, snapshot):
+        cap = ask_daily_cap(route.provider.id)
+    skipped = add_route(route, snapshot, cap)
     settings = "`fallback` and `privacy.allow`" if is_weaker else "`fallback`"
     print(printable(f"Added to {settings} in {snapshot.sources.file}."))
+    _show_caps(route, load_snapshot(snapshot.sources))
     if skipped:
         print(printable(f"It is skipped for now: {skipped}."))
     else:
         print("A running proxy takes it up within a few seconds.")
+
+
+def _cap_from_flag(route: Route, daily_cap: str | None) -> float | None:
+    cap = typed_cap(daily_cap or "off")
+    if cap is not None and not route.paid:
+        if may_cost_money(route):
+            fix = f"give it a profile with {PRICE_EXAMPLE}"
+            raise TokenweirError(f"nothing was changed: a cap cannot count {route.id}, which has no known price; {fix}")
+        raise TokenweirError(f"nothing was changed: {route.id} costs nothing, so leave --daily-cap out")
+    return cap
+
+
+def _daily_caps(route: Route, snapshot: ConfigSnapshot) -> list[Limit]:
+    return [limit for limit in snapshot.limits if limit.period == "day" and limit.covers(route)]
+
+
+def _show_caps(route: Route, snapshot: ConfigSnapshot) -> None:
+    if not route.paid:
+        if is_metered(route) and any(limit.covers(route) for limit in snapshot.limits):
+            print(f"Your spending cap keeps it from being used until it has a profile with {PRICE_EXAMPLE}.")
+        return
+    limits = _daily_caps(route, snapshot)
+    for limit in limits:
+        print(printable(f"The {cap_name(limit)} is {dollars(limit.dollars)} (`{limit.setting}`)."))
+    if not limits:
+        print("It has no daily spending cap. To set one, repeat this with --daily-cap 5.")
 
 
 def _show_terms(route: Route, snapshot: ConfigSnapshot) -> None:

@@ -86,7 +86,8 @@ def _checked(edited: str, expected: object, by_hand: str) -> str:
 
 
 def _is_key(typed: object, name: str) -> bool:
-    return to_snake(str(typed).strip()) == name
+    key = str(typed).strip()
+    return name in (to_snake(key), key.lower())  # a provider's id keeps its hyphens
 
 
 def _key_in(mapping: dict[object, object], name: str) -> object:

@@ -12,7 +12,7 @@ from ..profiles.registry import Registry
 from ..profiles.route import PriceClass, Route
 
 WARNING_SHARE = 0.8
-_PRICE_EXAMPLE = "its dollars per million tokens, such as `cost: {input: 3, output: 15}`"
+PRICE_EXAMPLE = "its dollars per million tokens, such as `cost: {input: 3, output: 15}`"
 _ROUNDING = 1e-9  # dollars; ten sums of 0.1 fall short of 1
 _PROMPT_MARGIN = 1.5  # a provider's count of a prompt can be well above our estimate
 _DEAREST_CACHE_WRITE = 2  # times the input price, for the longest lifetime
@@ -98,11 +98,11 @@ def check_prices(registry: Registry, config_file: str) -> None:
     for name, route in registry.profiles.items():
         if route.profile.spend.by_period() and route.price_class is PriceClass.UNPRICED:
             problem = f"profile `{name}` has a `spend` cap, but no price is known for {route.key}"
-            raise ConfigError(f"{registry.loaded[name].source}: {problem}; give the profile {_PRICE_EXAMPLE}")
+            raise ConfigError(f"{registry.loaded[name].source}: {problem}; give the profile {PRICE_EXAMPLE}")
     for name, settings in registry.settings.providers.items():
         if settings.spend.by_period() and not _has_prices(registry, name):
             problem = f"providers.{name}.spend: no price is known for any model of `{name}`"
-            raise ConfigError(f"{config_file}: {problem}; give each model that you use a profile with {_PRICE_EXAMPLE}")
+            raise ConfigError(f"{config_file}: {problem}; give each model that you use a profile with {PRICE_EXAMPLE}")
 
 
 def _has_prices(registry: Registry, provider_id: str) -> bool:

@@ -71,14 +71,20 @@ def _offer_of(provider: Provider, snapshot: ConfigSnapshot) -> Route:
     return offers[0]
 
 
-def add_route(route: Route, snapshot: ConfigSnapshot) -> str | None:
-    """Put a route last on the list, and in `privacy.allow` if it needs that. Returns why it is still skipped, if so."""
+def add_route(route: Route, snapshot: ConfigSnapshot, daily_cap: float | None = None) -> str | None:
+    """Put a route last on the list, and in `privacy.allow` if it needs that. Returns why it is still skipped, if so.
+
+    A `daily_cap` is set on its provider.
+    """
 
     def edit(text: str) -> str:
         if not entries_for(route, snapshot):
             text = with_setting(text, _LIST, [route.id])
         if is_below_floor(route, snapshot.settings.privacy):
             text = with_setting(text, _ALLOWED, [glob.escape(route.id)])
+        if daily_cap is not None:
+            amount = f"${daily_cap:f}".rstrip("0").rstrip(".")
+            text = with_setting(text, ["providers", route.provider.id, "spend", "day"], amount)
         return text
 
     edit_file(snapshot.sources.file, edit)

@@ -34,6 +34,13 @@ function privacyNotice(asked, attempts) {
   return { text: mark.text, warns: true }
 }
 
+// A spending cap that is near or reached, unless this OpenCode has shown that already.
+function capNotices(asked, notices = [], shown) {
+  const fresh = notices.filter(({ time, text }) => time >= asked.since - TITLE_LEAD_SECONDS && !shown.has(text))
+  for (const { text } of fresh) shown.add(text)
+  return fresh.map(({ text }) => ({ text, warns: true }))
+}
+
 // Whether the latest answer came from another model than the one before it, or than the one asked for.
 function changeOfModel(asked, attempts) {
   const answer = attempts.findLast(({ outcome, role }) => outcome === "ok" && !SIDE_ROLES.includes(role))
@@ -48,6 +55,7 @@ function changeOfModel(asked, attempts) {
 
 class Link {
   #sessions = new Map()
+  #capsShown = new Set()
 
   constructor(options, show) {
     const { TOKENWEIR_ORIGIN, TOKENWEIR_PORT, TOKENWEIR_EFFORT_TOOL } = process.env
@@ -86,9 +94,10 @@ class Link {
         headers: asked.token ? { [TOKEN_HEADER]: asked.token } : {},
         signal: AbortSignal.timeout(PATIENCE_MS),
       })
-      const { attempts } = await response.json()
-      // One toast for both, since a second would replace the first.
+      const { attempts, cap_notices } = await response.json()
+      // One toast for all, since a second would replace the first.
       const notices = [privacyNotice(asked, attempts), changeOfModel(asked, attempts)].filter(Boolean)
+      notices.push(...capNotices(asked, cap_notices, this.#capsShown))
       if (!notices.length) return
       const message = notices.map(({ text }) => text).join("\n")
       const variant = notices.some(({ warns }) => warns) ? "warning" : "info"

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ from .standings import read_standings
 
 LOOK_AGAIN = 0.25  # seconds; another process's settlement, or a raised cap, wakes nobody here
 TRIES_WHILE_LOCKED = 3
+KEPT_NOTICES = 64
 
 LimitSource = Callable[[], Iterable[Limit]]
 
@@ -51,6 +53,7 @@ class Meter:
         self._presence = Presence(store.path, secrets.token_hex(8))
         self._settled = asyncio.Event()
         self._told_of_damage = False
+        self._notices: deque[tuple[Event, bool]] = deque(maxlen=KEPT_NOTICES)  # and whether each is for all sessions
 
     def count_in(self, store: Store) -> None:
         """Count in the user's database, where this proxy's own ledger is another. The meter closes it."""
@@ -106,6 +109,10 @@ class Meter:
         self._settled.set()
         self._settled = asyncio.Event()
         self._in_background(self._give_notices(self.limits_on(route), reservation))
+
+    def notices_for(self, session: str) -> list[Event]:
+        """The recent warnings that concern a session, for OpenCode's plugin to show."""
+        return [event for event, is_for_all in self._notices if is_for_all or event.session == session]
 
     async def settle_abandoned(self) -> None:
         """Put in the ledger what processes that have died left reserved."""
@@ -180,11 +187,12 @@ class Meter:
         with suppress(UnusableError):
             for standing in await asyncio.wrap_future(self._store.transact(read_news)):
                 kind = "cap_reached" if standing.is_reached else "cap_warning"
-                self._tell(kind, cap_text.standing_text(standing, now), reservation)
+                self._tell(kind, cap_text.standing_text(standing, now), reservation, standing.session is None)
 
-    def _tell(self, kind: EventType, text: str, about: Reservation) -> None:
+    def _tell(self, kind: EventType, text: str, about: Reservation, is_for_all: bool = True) -> None:
         log.warning(text)
         event = Event(kind, self._now(), about.session, about.role, about.route, text)
+        self._notices.append((event, is_for_all))
         self._feed.publish(event, self._snapshot().settings.events.webhooks)
 
 

@@ -1,6 +1,7 @@
 // Keeps the page in step with the proxy, and with the user.
 
 import * as api from "./api.js";
+import { caps } from "./caps.js";
 import { pointAt } from "./chart.js";
 import { connect } from "./connect.js";
 import { html, update } from "./dom.js";
@@ -39,6 +40,7 @@ function render() {
     headline(summary),
     status.warnings.length > 0 && html("div", { id: "warnings", "data-key": "warnings" }, status.warnings.map(note)),
     !used && connect(status),
+    status.caps?.length > 0 && caps(status, now),
     routes(status, now),
     used && savings(status),
     used && sessions(status, opened && { ...opened, width: Math.max(NARROWEST_CHART, main.clientWidth - STORY_PADDING) }, now),
