@@ -64,10 +64,13 @@ def unpriced_error(route: Route, limit: Limit) -> AttemptError:
     problem = f"{route.id} has no known price, so the {cap_name(limit)} (`{limit.setting}`) could not count it."
     profile = f'{{provider: {route.provider.id}, model: "{route.model}", cost: {{input: 3, output: 15}}}}'
     fix = f"Give it a profile in {limit.place}, with its dollars per million tokens (0 if it is free): {profile}"
-    if route.model == "*":
-        problem = f"This call names no model, so the {cap_name(limit)} (`{limit.setting}`) could not count it."
-        fix = f"Send it straight to {route.provider.id}, or remove the cap from {limit.place}."
     return _refusal("it has no known price, and a spending cap applies", [f"{problem} {fix}"])
+
+
+def uncountable_call_error(limit: Limit) -> AttemptError:
+    problem = f"This call is not billed by the token, so the {cap_name(limit)} could not count it."
+    fix = f"Send it straight to the provider, or remove `{limit.setting}` from {limit.place}."
+    return _refusal("its cost cannot be counted, and a spending cap applies", [f"{problem} {fix}"])
 
 
 def uncounted_error(limit: Limit, problem: str) -> AttemptError:

@@ -14,6 +14,7 @@ from ...profiles.route import Route
 from ...pruning.unpruned import Unpruned
 from ...routing import floor
 from ...routing.failures import AttemptError
+from ...routing.no_route import FailedRoute, cap_error
 from ...snapshot.credentials import Caller, key_for
 from ...store.outcomes import Ending, FailureKind
 from ..http.connection import ClientConnection
@@ -55,6 +56,10 @@ async def pass_through(
     headers = _headers_for_call(services, caller, client.method, path)
     route = route or services.snapshot.registry.for_model(provider, "*")
     record = RelayedRecord(services, route, named_session(caller.headers) or _NO_SESSION, path, body)
+    try:
+        await record.reserve(client.method, path)
+    except AttemptError as error:
+        raise cap_error([FailedRoute(route, error.failure)], _is_from_opencode(caller), services.now()) from None
     try:
         await _relay(services, client, record, url, headers, body)
     finally:
@@ -155,10 +160,14 @@ def _key_for_call(services: Services, caller: Caller, method: str, path: str) ->
     return caller.key
 
 
+def _is_from_opencode(caller: Caller) -> bool:
+    return any(name.startswith(CLIENT_HEADER_PREFIX) for name in caller.headers)
+
+
 def _apply_floor(services: Services, caller: Caller, route: Route) -> None:
     """A relayed call can carry a prompt as well as any other."""
     privacy = services.snapshot.settings.privacy
-    from_opencode = any(name.startswith(CLIENT_HEADER_PREFIX) for name in caller.headers)
+    from_opencode = _is_from_opencode(caller)
     if floor.rules_out(route, privacy):
         raise floor.refusal(route, privacy, from_opencode)
     session = named_session(caller.headers) or _NO_SESSION

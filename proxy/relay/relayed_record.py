@@ -10,11 +10,15 @@ from ...dialects.events import Usage
 from ...dialects.tokens import CHARACTERS_PER_TOKEN, media_tokens, text_tokens
 from ...dialects.usage import read_any_usage, stated_cost
 from ...profiles.route import Route
+from ...routing.cap_text import uncountable_call_error
+from ...routing.caps import worst_cost
 from ...store.notes import Note, NoteKind
 from ...store.outcomes import Ending, FailureKind, Outcome
 from ...store.records import AttemptRow
+from ...store.reservations import Reservation
 from ..state.services import Services
 from .accounting import charge
+from .incoming import without_blocking
 
 ROLE = "relayed"
 KEPT_BYTES = 16_384  # of each end of a reply; usage is at one of them, and embeddings can run to megabytes
@@ -23,6 +27,10 @@ _BY_TOKEN = re.compile(
     r"|models/[^:]+:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)"
 )
 _BY_OTHER_UNITS = re.compile(r"(images|audio)/\w+|videos(/generations)?|rerank|ocr|models/[^:]+:predict\w*")
+# Any other POST may be billed: a batch or a fine-tuning job, say.
+_NEVER_BILLED = re.compile(
+    r"/api/show|messages/count_tokens|responses/input_tokens|models/[^:]+:countTokens|moderations|files|.+/cancel"
+)
 _USAGE = re.compile(r'"usage(?:Metadata)?"\s{0,8}:\s{0,8}(?=\{)')
 _TEXT = re.compile(rb'"(?:text|content)": ?"((?:[^"\\]++|\\.)*+)')
 _ENCODED_FILE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}")
@@ -45,8 +53,21 @@ class RelayedRecord:
         self._head = b""
         self._tail = b""
         self._text_bytes = 0
+        self._reservation: Reservation | None = None
         self.row = AttemptRow(services.now(), session, None, ROLE, route.id, route.model, Ending.CANCELLED)
         self.row.provider = route.provider.id
+
+    async def reserve(self, method: str, path: str) -> None:
+        """Keep to the spending caps. Raises `AttemptError` if one forbids the call, or could not count it."""
+        meter = self._services.meter
+        limits = meter.limits_on(self.route)
+        if not limits or method != "POST" or _NEVER_BILLED.fullmatch(unquote(path)):
+            return
+        if not self._is_billed_by_token:
+            raise uncountable_call_error(limits[0])
+        prompt = await without_blocking(len(self._body), lambda: _prompt_tokens(self._body))
+        most = worst_cost(self.route, self._services.snapshot.settings.prune, prompt, reply_limit=None)
+        self._reservation = await meter.reserve(self.route, self.row, most)
 
     def note_status(self, status: int) -> None:
         """A refusal is filed under the request: how a route does on another API says nothing of its health."""
@@ -71,7 +92,7 @@ class RelayedRecord:
             usage = read_any_usage(fields)
             settings = self._services.snapshot.settings.prune
             charge(row, self.route, settings, usage, stated_cost({"usage": fields}), self._estimate(usage))
-        self._services.store.add_attempt(row)
+        self._services.meter.settle(self.route, row, self._reservation)
 
     def _estimate(self, reported: Usage) -> Usage | None:
         """All that was used, if the provider's counts fall short and tokens are what it bills."""
