@@ -1,7 +1,7 @@
 """The routes that a request may visit, in order, and those that it may not."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -26,6 +26,7 @@ class ChainEntry:
 
     route: Route
     why: Why
+    backup: Route | None = field(default=None, compare=False)  # set by the search: what could answer in its place
 
     @property
     def is_hop(self) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from ..profiles.route import Route
@@ -12,6 +13,7 @@ from .chain import ChainEntry, Why
 from .failures import CLASSES, Failure
 from .no_route import FailedRoute
 from .pins import is_cheaper
+from .quota.shortage import Shortage
 
 
 class Availability(Protocol):
@@ -41,34 +43,36 @@ class Search:
         self._failed: dict[str, FailedRoute] = {}
         self._waiting = self._in_order(moves_running_sessions, now)
         self._cooling: list[ChainEntry] = []  # passed over for a cooldown, and so the last resorts
+        self._short: list[ChainEntry] = []  # passed over for what their quota headers said, which may be wrong
+        self._retaken: str | None = None  # the one of those that is being tried after all
         self._tries_left = math.inf if facts.named else 1 + fallback_depth
 
     @property
     def failed(self) -> list[FailedRoute]:
         """The routes that failed or were passed over so far, in the order that they came up."""
-        return list(self._failed.values())
+        return [failed for route_id, failed in self._failed.items() if route_id != self._retaken]
 
     def next(self, now: float, running: Collection[ChainEntry] = ()) -> ChainEntry | None:
         """Take the next route to try, beside those `running`. Healthy routes come first, and then the last resorts."""
-        for entry in list(self._waiting):
-            if not all(self._may_race(entry.route, other.route) for other in running):
-                continue
-            self._waiting.remove(entry)
-            obstacle = self._obstacle(entry, now)
-            if obstacle is None:
-                return entry
-            self._failed[entry.route.id] = obstacle
-            if obstacle.cooldown:
-                self._cooling.append(entry)
-        while self._cooling and not running:
-            entry = self._cooling.pop(0)
-            if self._is_last_resort(entry, now):
-                return entry
-        return None
+        entry = self._next_healthy(now, running)
+        if entry:
+            return replace(entry, backup=self._backup(now, running))
+        if running:
+            return None
+        if self._short:
+            entry = self._short.pop(0)
+            self._retaken = entry.route.id
+            return replace(entry, backup=None)
+        return self._next_cooling(now)
 
     def note(self, entry: ChainEntry, failed: FailedRoute, now: float) -> None:
         """Take in a route's failure, which may rule out other routes or end the search."""
         self._failed[entry.route.id] = failed
+        self._retaken = None
+        if isinstance(failed.failure, Shortage):
+            self._short.append(entry)
+        if failed.kind == FailureKind.SAFETY_STOP:
+            self._short = []
         if failed.kind != FailureKind.UNFIT:
             self._tries_left -= 1
         if self._speaks_for_provider(failed):
@@ -80,8 +84,7 @@ class Search:
 
     def has_alternative(self, now: float) -> bool:
         """Whether a healthy route would be tried next, if the one being tried now failed."""
-        ahead = self._waiting if self._tries_left > 1 else self._spares()
-        return any(self._obstacle(entry, now) is None for entry in ahead)
+        return self._alternative(now) is not None
 
     def deserves_second_try(self, failed: FailedRoute) -> bool:
         """Whether the provider refused something that another build of the request would leave out."""
@@ -91,6 +94,39 @@ class Search:
             return self._facts.is_compaction and not self._facts.extends_last_request
         return failed.kind == FailureKind.FOREIGN_REASONING
 
+    def _next_healthy(self, now: float, running: Collection[ChainEntry] = ()) -> ChainEntry | None:
+        for entry in list(self._waiting):
+            if not all(self._may_race(entry.route, other.route) for other in running):
+                continue
+            self._waiting.remove(entry)
+            obstacle = self._obstacle(entry, now)
+            if obstacle is None:
+                return entry
+            self._failed[entry.route.id] = obstacle
+            if obstacle.cooldown:
+                self._cooling.append(entry)
+        return None
+
+    def _next_cooling(self, now: float) -> ChainEntry | None:
+        while self._cooling:
+            entry = self._cooling.pop(0)
+            if self._is_last_resort(entry, now):
+                return entry
+        return None
+
+    def _alternative(self, now: float) -> Route | None:
+        ahead = self._waiting if self._tries_left > 1 else self._spares()
+        return next((entry.route for entry in ahead if self._obstacle(entry, now) is None), None)
+
+    def _backup(self, now: float, running: Collection[ChainEntry]) -> Route | None:
+        """The route that would get the request, if the one just taken turned out to be short of quota."""
+        if running:
+            return next(iter(running)).route
+        alternative = self._alternative(now)
+        if alternative is None and self._short:
+            return self._short[0].route
+        return alternative
+
     def _spares(self) -> list[ChainEntry]:
         return [entry for entry in self._waiting if entry.why is Why.SPARE]
 
@@ -98,7 +134,7 @@ class Search:
         """The tries are used up. The user's `fallback` list is there for just that case, so it alone stays."""
         spares = self._spares()
         self._waiting = [entry for entry in self._waiting if entry not in spares]
-        untried = self.next(now)
+        untried = self._next_healthy(now) or self._next_cooling(now)
         if untried:
             self._failed[untried.route.id] = FailedRoute(untried.route, Failure(FailureKind.UNTRIED))
         self._end()

@@ -1,5 +1,6 @@
 """The time of day, and whether somebody has set it."""
 
+import asyncio
 import sys
 import time
 
@@ -24,6 +25,9 @@ class Clock:
         if sys.platform == "win32":
             return time.monotonic()
         return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+    async def pause(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
 
     def take_jump(self) -> float:
         """The seconds by which the clock was set forward since the last jump taken: negative if back, 0 if neither."""

@@ -80,17 +80,17 @@ def stated_period(words: str) -> float | None:
 
 
 def _waits(status: int, headers: Mapping[str, str], errors: list[Json], words: str, clock: Clock) -> Iterator[float]:
-    yield _seconds_in(headers.get("retry-after-ms", ""), clock) / 1000
-    yield _seconds_in(headers.get("retry-after", ""), clock)
+    yield seconds_in(headers.get("retry-after-ms", ""), clock) / 1000
+    yield seconds_in(headers.get("retry-after", ""), clock)
     for value in _time_fields(errors):
-        yield _seconds_in(value, clock)
+        yield seconds_in(value, clock)
     for said in _SAID_DURATION.finditer(words):
         yield _duration(said["duration"])
     for text in _BEFORE_DATE.findall(_without_other_dates(words)):
         yield _until(_SENTENCE_END.split(text)[0], clock)
     # Hosts send this header with every reply, so it is a wait only once that allowance is used up.
     if headers.get("x-ratelimit-remaining", "0" if status == 429 else "") == "0":
-        yield _seconds_in(headers.get("x-ratelimit-reset", ""), clock)
+        yield seconds_in(headers.get("x-ratelimit-reset", ""), clock)
 
 
 def _without_other_dates(words: str) -> str:
@@ -111,7 +111,7 @@ def _time_fields(errors: list[Json]) -> Iterator[str]:
                     yield str(value)[:80]
 
 
-def _seconds_in(value: str, clock: Clock) -> float:
+def seconds_in(value: str, clock: Clock) -> float:
     """The wait that a value means, be it seconds, a timestamp, a duration or a date. 0 or less if it is none."""
     now = clock.now
     if re.fullmatch(r"\d{1,16}(\.\d+)?", value):
