@@ -20,6 +20,7 @@ LOCAL = "ollama/small"
 PAID = "cerebras/gpt-oss-120b"
 PAID_AND_WEAKER = "groq/openai/gpt-oss-120b"
 WEAKER = "big-pickle"
+PRICED_PROFILE = "profiles: {mine: {provider: my-host, model: m, cost: {input: 1, output: 2}}}\n"
 
 
 def run(*args):
@@ -146,11 +147,19 @@ def on_terminal(machine, home, make_provider):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("typed", "added"), [("1\n", ["ollama"]), ("9\n2\ny\n", ["groq"]), ("2\n\n", []), ("\n", []), ("\x04", [])]
+    ("typed", "added"), [("1\n", ["ollama"]), ("9\n2\ny\noff\n", ["groq"]), ("2\n\n", []), ("\n", []), ("\x04", [])]
 )
 def test_on_a_terminal_the_user_picks_and_is_asked(on_terminal, typed, added):
     on_terminal(["fallback", "add"], typed)
     assert [name.partition("/")[0] for name in Sources().load().fallback] == added
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("typed", "cap"), [("\n", 5), ("lots\n$2\n", 2), ("off\n", None)])
+def test_a_paid_route_comes_with_the_offer_of_a_daily_cap(on_terminal, typed, cap):
+    on_terminal(["fallback", "add", PAID], f"y\n{typed}")
+    assert [limit.dollars for limit in load_snapshot(Sources()).limits] == ([cap] if cap else [])
+    assert Sources().load().fallback == [PAID]
 
 
 @pytest.mark.full
@@ -169,3 +178,20 @@ def test_setup_adds_what_is_picked(on_terminal):
 def test_setup_asks_no_server_without_a_terminal(machine, provider):
     CliRunner().invoke(app, ["setup"], input="y\n", catch_exceptions=False)
     assert provider.requests == []
+
+
+def test_a_daily_cap_is_set_on_the_routes_provider():
+    file = configure("providers:\n  my-host: {base_url: 'https://a.test/v1'}  # mine\n" + PRICED_PROFILE)
+    assert "daily spending cap on my-host is $2.50" in run("add", "mine", "--yes", "--daily-cap", "$2.50")
+    assert Sources().load().providers["my-host"].spend.day == 2.5
+    assert "# mine" in file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "cap", "cause"),
+    [(PAID, "-1", "0 or more"), (LOCAL, "5", "costs nothing"), ("groq/new", "5", "no known price")],
+)
+def test_a_daily_cap_that_cannot_be_kept_changes_nothing(name, cap, cause):
+    with pytest.raises(TokenweirError, match=cause):
+        run("add", name, "--yes", "--daily-cap", cap)
+    assert not Sources().file.exists()

@@ -56,10 +56,10 @@ class InProcessProxy:
         self._runner = asyncio.Runner()
         self.run = self._runner.run
         app = httpx.ASGITransport(create_app(self.services))
-        self._client = httpx.AsyncClient(transport=app, base_url="http://localhost")
+        self.client = httpx.AsyncClient(transport=app, base_url="http://localhost")
 
     def request(self, method, path, **options):
-        return self.run(self._client.request(method, path, **options))
+        return self.run(self.client.request(method, path, **options))
 
     def post(self, body=None, session="ses_1"):
         return self.request("POST", URL, json=body or asking(), headers={"x-opencode-session-id": session})

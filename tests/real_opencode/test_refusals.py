@@ -6,6 +6,8 @@ from tests.support.fleets import chain_of
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Fail, Say
 from tests.support.safety import FAILED, STOP, events
+from tests.support.streams import asking
+from tests.support.wire import Usage
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)]
 
@@ -33,3 +35,18 @@ def test_a_safety_stop_is_shown_and_not_retried(version, stop, opencode, provide
 
     assert STOP["message"] in run.stdout + run.stderr
     assert [received.model for received in provider.requests if not received.is_title] == ["a"]
+
+
+def test_a_spending_cap_is_shown_and_not_retried(version, opencode, provider, start_proxy):
+    config = chain_of(provider, each=[{"cost": {"input": 0, "output": 1_000_000}}], spend={"day": 500})
+    client, proxy = opencode(version), start_proxy(config)
+    provider.script = lambda _: Say("ok", usage=Usage(9, 503))  # amounts that look like a status to retry
+    proxy.post(asking())
+
+    run = client.run("Answer", f"{proxy.url}/v1", "a", timeout=45)
+
+    shown = (run.stdout + run.stderr).replace("\N{WORD JOINER}", "")
+    assert "$503.00 of $500.00 spent today. It resets in" in shown
+    assert "set `spend.day` in ~/.config/tokenweir/tokenweir.yml" in shown
+    assert proxy.log().count("build -> no route answered") == 1
+    assert len(provider.requests) == 1
