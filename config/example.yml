@@ -21,6 +21,11 @@
 #   minimum: zero-retention         # local > zero-retention > retained > may-train = unknown
 #   allow: []                       # routes to use although they are below the minimum
 
+# spend:                            # caps in US dollars; a provider or a profile can have its own
+#   session: off
+#   day: off                        # such as $5
+#   month: off
+
 # prune:
 #   mode: balanced                  # off | balanced | lean
 #   cache_read: 0.1                 # what a cached token costs on free, local and unpriced models

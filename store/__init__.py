@@ -4,5 +4,7 @@
 `store` writes on a thread of its own, `database` opens and migrates the file, `salvage` reads damaged records,
 and `reports` adds up the ledger.
 
-It touches tokenweir.db and no other file, and never holds a prompt, an output or a key.
+`reservations` holds the money set aside for requests under way.
+
+It touches only tokenweir.db and the lock files in `spenders/`, and never holds a prompt, an output or a key.
 """

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from ..core.jsonio import dumps
+from .database import is_damage
 from .notes import Note, NoteKind
 from .outcomes import Ending
 from .records import QUARTER_HOUR, AttemptRow, CostSource
@@ -97,7 +98,7 @@ def _is_held(file: Path) -> bool:
         with closing(_locked(file)):
             return False
     except sqlite3.Error as error:
-        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        return not is_damage(error)  # in doubt, its owner lives
 
 
 def add(connection: sqlite3.Connection, reservation: Reservation) -> None:

@@ -1,5 +1,7 @@
 """Tells the client why no route answered: with a provider's own error where one fits, and otherwise with ours."""
 
+import asyncio
+
 from ...config.paths import portable_name
 from ...core.errors import RequestError
 from ...core.log import log
@@ -27,7 +29,7 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     if relayed is None:
         relayed = _own_refusal(incoming, failed)
     if relayed is None:
-        _refuse_if_capped(incoming, failed)
+        await _refuse_if_capped(incoming, failed)
         failed = no_route.decisive(failed)
         _refuse_if_below_floor(incoming, failed)
         _refuse_if_too_long(incoming, failed)
@@ -57,9 +59,12 @@ def _means(incoming: Incoming) -> Means:
     return Means(snapshot.settings.privacy, portable_name(snapshot.sources.file), keyed_offers(snapshot), is_available)
 
 
-def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> None:
+async def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> None:
     facts = incoming.facts
     if failed and no_route.is_stopped_by_cap(failed, facts.pinned_route or failed[0].route.id, facts.can_compact):
+        trial = incoming.snapshot.sources.trial
+        if trial:  # or the comparison would count the run as a task that failed
+            await asyncio.to_thread(trial.limit_file.write_text, failed[0].reason)
         raise no_route.cap_error(failed, facts.identity.from_opencode, incoming.services.now())
 
 

@@ -73,3 +73,4 @@ def test_a_comparisons_own_proxy_spends_from_the_users_cap(provider, tmp_path):
             replies = [httpx.post(f"http://127.0.0.1:{port}{URL}", json=ONE_TOKEN) for _ in range(2)]
         assert [reply.status_code for reply in replies] == [200, 402]
         assert users.status()["caps"][0]["spent"] == 2
+    assert (tmp_path / "limit.txt").read_text() == "the daily spending cap is reached"

@@ -11,7 +11,7 @@ from tests.support.opencode import VERSIONS
 from tests.support.provider import Raw, Say, quota
 from tests.support.scratch import write_files
 from tests.support.terminal import needs_tmux, terminal
-from tests.support.wire import encode
+from tests.support.wire import Usage, encode
 from tokenweir.opencode.wiring.plan import PLUGIN_FOLDER
 
 each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
@@ -216,6 +216,23 @@ def test_a_named_model_that_may_train_gets_a_notice_and_a_line_at_exit(version, 
         screen.press("C-c")
         assert re.search(r"^tokenweir: .*train", screen.showing("tokenweir run -- --continue"), re.MULTILINE)
     assert {received.model for received in working(provider)} == {"big-pickle"}
+
+
+@pytest.mark.full
+@needs_tmux
+@each_version
+def test_the_terminal_warns_of_a_spending_cap(version, opencode, provider, tmp_path):
+    launcher = Launcher.of(opencode(version), provider.url)
+    config = lab(provider) | {"spend": {"day": 10}}
+    config["profiles"]["first"]["cost"] = {"input": 0, "output": 1_000_000}
+    launcher.configure(config)
+    launcher.global_config({"model": "tokenweir/first"})
+    provider.script = lambda received: Say("Done.", usage=Usage(9, 1 if received.is_title else 8))
+
+    with terminal(launcher, tmp_path) as screen:
+        screen.showing("first")
+        screen.say("hello there")
+        assert "% used" in screen.showing("daily spending cap")
 
 
 @pytest.mark.full
