@@ -12,12 +12,13 @@ from starlette.responses import JSONResponse, RedirectResponse, Response, Stream
 from starlette.routing import Route
 
 from ...core.errors import RequestError
-from ...core.jsonio import Json, dumps
+from ...core.jsonio import Json, dumps, present
 from ...dialects.dialect import CHAT
 from ...profiles.registry import AUTO_NAMES
 from ...store import reports
 from ..state.services import Services
 from . import assets, metrics
+from .caps import read_caps
 from .document import build_status, read_ledger
 from .models import Liveness, Model, ModelList, ResetResult, SessionAttempts, Status
 
@@ -92,12 +93,16 @@ class Pages:
         services = self._services
         now = services.now()
         ledger = await asyncio.wrap_future(services.store.read(partial(read_ledger, now=now)))
+        caps = partial(read_caps, limits=services.meter.limits(), now=now)
+        ledger["caps"] = await asyncio.wrap_future(services.store.read(caps))
         warnings = [services.config_problem, services.store.problem, services.store.notice]
         return build_status(services.snapshot, services.health, ledger, now, warnings)
 
     async def session(self, session: str) -> Json:
         query = partial(reports.session_attempts, session=session)
-        return {"attempts": await asyncio.wrap_future(self._services.store.read(query))}
+        attempts = await asyncio.wrap_future(self._services.store.read(query))
+        notices = [{"time": event.time, "text": event.detail} for event in self._services.meter.notices_for(session)]
+        return {"attempts": attempts} | present(cap_notices=notices or None)
 
     async def reset(self, profile: str = "") -> Response | Json:
         """Ends the cooldowns of a profile, or of every route, and lets the sessions that left it return."""
