@@ -27,6 +27,14 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
+class Period(StrEnum):
+    """The time that `status` breaks down by model and project."""
+
+    TODAY = "today"
+    MONTH = "month"
+    ALL = "all"
+
+
 def run(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="ARGS", help="Passed to OpenCode; put -- before them.")
@@ -92,14 +100,21 @@ def doctor(config: ConfigFile = None, port: Port = None, as_json: AsJson = False
     raise typer.Exit(show_checks(Sources(config, {"port": port}), as_json))
 
 
-def status(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
-    """Show which routes are up, and when the others return.
+def status(
+    period: Annotated[
+        Period, typer.Option(case_sensitive=False, help="The time to break down by model and project.")
+    ] = Period.MONTH,
+    config: ConfigFile = None,
+    port: Port = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which routes are up, and what was spent and saved.
 
-    Example: tokenweir status --json
+    Example: tokenweir status --period today
     """
     from .status import show_status
 
-    show_status(Sources(config, {"port": port}), as_json)
+    show_status(Sources(config, {"port": port}), as_json, period)
 
 
 def reset(

@@ -13,6 +13,7 @@ from ..core.jsonio import Json
 from ..opencode.launch import find_opencode
 from ..opencode.process import run_in_foreground
 from .output import counted, printable
+from .spending import spending_lines
 from .unpruned import unpruned_lines, watched_line
 
 _MOVES_SHOWN = 3
@@ -46,8 +47,10 @@ def _show(summary: Summary | None, unrouted: list[Json]) -> None:
     _say(
         f"{counted(summary.requests, 'request')}; "
         f"about {summary.tokens_not_sent:,} of {summary.tokens_before:,} input tokens not sent, "
-        f"worth {summary.tokens_saved:,} net of lost cache"
+        f"worth {summary.tokens_saved:,} full-price tokens net of lost cache"
     )
+    for line in spending_lines(summary.spent):
+        _say(line)
     if summary.watched["requests"]:
         _say(watched_line(summary.watched))
     if summary.awaits_a_cut:

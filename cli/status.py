@@ -1,17 +1,20 @@
-"""`tokenweir status`: prints which routes are up, and the savings so far."""
+"""`tokenweir status`: prints which routes are up, and what was spent and saved."""
+
+from functools import partial
 
 from ..client.running import ask_proxy
 from ..config.loading import Sources
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
-from .output import print_result, print_table, printable
+from .output import counted, print_result, print_table, printable
+from .spending import show_spending
 from .unpruned import unpruned_lines, watched_line
 
 
-def show_status(sources: Sources, as_json: bool) -> None:
+def show_status(sources: Sources, as_json: bool, period: str) -> None:
     """Prints the running proxy's status or, with no proxy, the stored one."""
     status = ask_proxy(sources.load(), "/status") or _stored(sources)
-    print_result(status, _show, as_json)
+    print_result(status, partial(_show, period=period), as_json)
 
 
 def _stored(sources: Sources) -> Json:
@@ -22,9 +25,11 @@ def _stored(sources: Sources) -> Json:
     return stored_status(load_snapshot(sources))
 
 
-def _show(status: Json) -> None:
+def _show(status: Json, period: str) -> None:
     rows = [_row(route, status["time"]) for route in status["routes"]]
     print_table(["Route", "Services", "Back in", "Retention", "Today"], rows, right=["Back in", "Today"])
+    if "spending" in status:  # a proxy that was started before an upgrade reports none
+        show_spending(status["spending"], period)
     _show_savings(status["savings"])
     for line in unpruned_lines(_unpruned(status)):
         print(printable(line))
@@ -42,10 +47,13 @@ def _unpruned(status: Json) -> list[Json]:
 def _show_savings(savings: Json) -> None:
     estimated = savings["estimated"]
     saved = round(estimated["tokens_saved"])
-    worth = f"worth {saved:,} at full price net of lost cache"
+    worth = f"worth {saved:,} full-price tokens net of lost cache"
     if saved < 0:
         worth = f"but so far a loss of {-saved:,} tokens at full price, through lost cache and recalls"
-    print(f"\n{savings['requests']:,} requests; about {estimated['tokens_not_sent']:,} tokens not sent, {worth}.")
+    requests = counted(savings["requests"], "request")
+    print(f"\nAll time: {requests}; about {estimated['tokens_not_sent']:,} tokens not sent, {worth}.")
+    if 0 < saved < estimated["tokens_not_sent"]:
+        print("They are worth less since most would have been cheap cache reads, and each cut loses some cache.")
     # A proxy that was started before an upgrade reports none of these.
     _show_counts("Tokens not sent", estimated.get("tokens_removed_by_lever", {}))
     _show_counts("Calls that made up for a cut", savings.get("misses", {}))

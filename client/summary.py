@@ -9,7 +9,7 @@ from ..core.jsonio import Json, dig
 from ..opencode.requests.identity import SIDE_ROLES
 from ..store.notes import NoteKind
 from ..store.outcomes import Ending
-from ..store.records import WATCHED
+from ..store.records import SPENDING_SUMS, WATCHED
 from .running import ask_proxy
 
 
@@ -21,6 +21,7 @@ class Summary:
     tokens_before: int
     tokens_not_sent: int
     tokens_saved: int  # net of lost cache
+    spent: Json  # with the keys of a period in `spending`
     watched: Json  # what `balanced` would have saved in watch mode, with the keys of `savings.watched`
     unpruned: list[Json]  # as in the status
     awaits_a_cut: bool  # a route could have been pruned, but no cut has paid yet
@@ -48,12 +49,29 @@ def summary_since(settings: Settings, before: Json | None) -> Summary | None:
         tokens_before=added("estimated.tokens_before"),
         tokens_not_sent=added("estimated.tokens_not_sent"),
         tokens_saved=added("estimated.tokens_saved"),
+        spent=_spent(dig(before, "spending.all") or {}, dig(after, "spending.all") or {}),
         watched={name: added(f"watched.{name}") for name in WATCHED},
         unpruned=unpruned,
         awaits_a_cut=_awaits_a_cut(attempts, unpruned),
         privacy_notices=_privacy_notices(attempts),
         failovers=_failovers(attempts),
     )
+
+
+def _spent(before: Json, after: Json) -> Json:
+    """What was added to the money of all time, and to each model's and project's share."""
+    spent = _increase(before, after)
+    for kind in ("by_model", "by_project"):
+        earlier = {share["id"]: share for share in before.get(kind, ())}
+        shares = [share | _increase(earlier.get(share["id"], {}), share) for share in after.get(kind, ())]
+        used = [share for share in shares if share["requests"] > 0]
+        spent[kind] = sorted(used, key=lambda share: share["cost"], reverse=True)
+    return spent
+
+
+def _increase(before: Json, after: Json) -> Json:
+    # Rounded, since the same amounts added in another order differ in their last bits.
+    return {name: round(after.get(name, 0) - before.get(name, 0), 9) for name in SPENDING_SUMS}
 
 
 def _attempts(settings: Settings, session: str, since: float) -> list[Json]:

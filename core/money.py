@@ -28,3 +28,12 @@ def spent(cost: float, estimated: float = 0, unpriced_requests: int = 0) -> str:
     if unpriced_requests:
         return f"{amount} + {unpriced_requests:,} unpriced"
     return amount
+
+
+def saved(amount: float, unpriced_requests: int = 0) -> str:
+    """A saving, which is always an estimate. Requests with no known price may have saved anything."""
+    if amount < 0:
+        return f"-{saved(-amount)}"
+    if amount:
+        return f"~{dollars(amount)}"
+    return spent(0, 0, unpriced_requests)

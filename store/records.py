@@ -153,6 +153,7 @@ SUMS = ("requests", *REPORTED_SUMS, *ESTIMATED_SUMS, *REMOVED_SUMS.values(), *MI
 # The table `spending`: what it is kept by, after the quarter hour, and its figures.
 QUARTER_HOUR = 900
 SPENDING_KEYS = ("provider", "route", "model", "project")
-SPENDING_MONEY = ("cost", "cost_estimated", "cost_saved", "cost_if_paid", "unpriced_requests")
-SPENDING_TOKENS = ("tokens_before", "tokens_after", "tokens_saved")  # of answered requests
-SPENDING_SUMS = ("requests", *SPENDING_MONEY, *SPENDING_TOKENS)
+SPENDING_SUMS = (
+    *("requests", "cost", "cost_estimated", "cost_saved", "cost_if_paid", "unpriced_requests"),
+    *("tokens_before", "tokens_after", "tokens_saved"),  # of answered requests
+)

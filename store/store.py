@@ -15,7 +15,7 @@ from ..config.paths import data_dir
 from ..core.durations import DAY
 from ..core.jsonio import dumps
 from ..core.log import log
-from . import database
+from . import database, spending
 from .notes import stored_notes
 from .records import ATTEMPT_COLUMNS, SUMS, AttemptRow, Cooldown, SessionState
 from .salvage import salvaged, stored_json
@@ -83,6 +83,7 @@ class Store:
             (f"INSERT INTO additions (day, {columns}) SELECT 0, {columns} {old_totals}", (oldest_day,)),
             (f"DELETE {old_totals}", (oldest_day,)),
             ("DELETE FROM cap_notices WHERE time < ?", (oldest_day * DAY,)),
+            *spending.rolling_up(now),
             ("DELETE FROM cooldowns WHERE until < ?", (oldest_day * DAY,)),
         ]
 

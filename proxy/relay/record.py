@@ -8,6 +8,7 @@ from ...core.log import log
 from ...dialects.events import Usage
 from ...dialects.stream.reply_filter import ReplyFilter
 from ...opencode.requests.identity import ZEN_SESSION_HEADER
+from ...opencode.requests.project import project_of
 from ...profiles.route import Route
 from ...pruning.basis import stored_form
 from ...pruning.calibration import corrected_scale, observed_hit_share
@@ -51,6 +52,7 @@ class AttemptRecord:
             self._started, who.session, who.parent, who.role, route.id, route.model, Ending.CANCELLED
         )
         self._row.provider = route.provider.id
+        self._row.project = project_of(incoming.arrival.caller.headers, self._facts.conversation.system)
         self._sent: Fit | None = None
         self._reservation: Reservation | None = None
         self._on_close = ExitStack()

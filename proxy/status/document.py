@@ -17,6 +17,8 @@ from ...routing.levels import RANK
 from ...snapshot.snapshot import ANY_CODING_TASK, ConfigSnapshot
 from ...snapshot.warnings import notes, unresolved
 from ...store import reports
+from ...store.spending import breakdown
+from .spending import describe_money, period_starts
 
 _RECORD_DEFAULTS = {
     "requests_today": 0,
@@ -40,6 +42,7 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
         "records": records,
         "latest": reports.latest_request(connection),
         "sessions": reports.sessions(connection),
+        "spending": breakdown(connection, period_starts(now).values()),
         "savings": reports.savings(connection),
         "unpruned": reports.unpruned(connection, now),
         "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),
@@ -66,6 +69,7 @@ def build_status(
         "opencode_config": snippet(registry, origin=""),
         "routes": routes,
         **ledger,
+        **describe_money(ledger["spending"], ledger["sessions"], registry, now),
         "unpruned": [entry for entry in ledger["unpruned"] if _still_holds(entry, snapshot)],
         "warnings": [*dict.fromkeys(filter(None, warnings)), *unresolved(snapshot), *notes(snapshot)],
     }

@@ -1,4 +1,4 @@
-"""The ledger's sums and the routes' health, for Prometheus. No client can add a label value."""
+"""The ledger's sums and the routes' health, for Prometheus. No client can add label values without limit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 OTHER = "other"
+NAMED_PROJECTS = 20
 Samples = Iterable[tuple[dict[str, str], float]]
 
 _TOKEN_KINDS = ("fresh", "cached", "written", "output")
 _REPORTED = {  # by column: name, type, help
     "reasoning": ("reasoning_tokens", "counter", "The output tokens that providers reported as reasoning."),
-    "cost": ("cost_dollars", "counter", "Reported tokens at list prices."),
+    "cost": ("cost_dollars", "counter", "Dollars spent, without requests whose price is unknown."),
 }
 _ESTIMATED = {  # net savings can fall, so they are gauges
     "tokens_before": ("original_tokens", "counter", "Input tokens before pruning."),
@@ -35,6 +36,12 @@ _WATCHED = {  # none of this was really saved
     "watched_tokens_not_sent": ("gauge", "Input tokens that `balanced` would not have sent."),
     "watched_tokens_saved": ("gauge", "Full-price tokens that it would have saved, net of lost cache."),
     "watched_cost_saved": ("gauge", "Dollars that it would have saved, net of lost cache."),
+}
+_SPENDING = {  # by key in a share of the status's `spending`: name, help
+    "cost": ("spent_dollars", "Dollars spent in the period, without requests whose price is unknown."),
+    "cost_estimated": ("spent_estimated_dollars", "The part of the dollars spent that is an estimate."),
+    "cost_saved": ("saved_dollars", "Dollars that pruning is estimated to have saved in the period."),
+    "unpriced_requests": ("unpriced_requests", "Requests in the period whose price is unknown."),
 }
 _ROUTE_GAUGES = {  # by key in the status: name, factor, help
     "healthy": ("route_healthy", 1, "1 unless the route is in cooldown."),
@@ -62,6 +69,7 @@ class Collector:
 
     def collect(self) -> Iterator["Metric"]:
         yield from self._ledger_sums()
+        yield from self._spending()
         yield from self._route_gauges()
         yield _family("ledger_up", "gauge", "0 while records wait in memory.", [({}, self.ledger_works)])
 
@@ -74,6 +82,22 @@ class Collector:
         for column, description in _REPORTED.items():
             yield _family(*description, ((labels, row[column]) for labels, row in rows))
         yield from _pruning_sums([(labels, row) for labels, row in rows if row["outcome"] == "ok"])
+
+    def _spending(self) -> Iterator["Metric"]:
+        periods = self.status["spending"]
+        dearest = {share["name"] for share in periods["all"]["by_project"][:NAMED_PROJECTS]}
+        by_route: list[tuple[dict[str, str], Json]] = []
+        by_project: list[tuple[dict[str, str], Json]] = []
+        for period, spent in periods.items():
+            for share in spent["by_route"]:
+                by_route.append(({"period": period, "route": self._label(share["id"])}, share))
+            for share in spent["by_project"]:
+                project = OTHER
+                if share["name"] and share["name"] in dearest:
+                    project = share["name"]
+                by_project.append(({"period": period, "project": project}, share))
+        yield from _spending_gauges("", by_route)
+        yield from _spending_gauges("project_", by_project)
 
     def _route_gauges(self) -> Iterator["Metric"]:
         """Gauges cannot be added up, so a route with no label of its own has none."""
@@ -91,6 +115,13 @@ class Collector:
         if route.catalog_entry or is_host or name in self.registry.profiles:
             return name
         return OTHER
+
+
+def _spending_gauges(prefix: str, shares: list[tuple[dict[str, str], Json]]) -> Iterator["Metric"]:
+    """Where prices are unknown, a zero is left out, since it would claim that nothing was spent."""
+    for key, (name, meaning) in _SPENDING.items():
+        known = ((labels, share[key]) for labels, share in shares if share[key] or not share["unpriced_requests"])
+        yield _family(prefix + name, "gauge", meaning, known)
 
 
 def _pruning_sums(rows: list[tuple[dict[str, str], Json]]) -> Iterator["Metric"]:

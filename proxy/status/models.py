@@ -79,6 +79,39 @@ class SessionSummary(Model):
     tokens_saved: Stored
     cost: Stored
     cost_saved: Stored
+    project: str | None
+    cost_estimated: Stored
+    unpriced_requests: Stored
+
+
+class Money(Model):
+    """Sums over the attempts that answered or may be billed."""
+
+    requests: Number
+    cost: Number
+    cost_estimated: Number
+    cost_saved: Number
+    cost_if_paid: Number
+    unpriced_requests: Number
+    tokens_before: Number
+    tokens_after: Number
+    tokens_saved: Number
+
+
+class Share(Money):
+    """The part of a period that one model, route or project had."""
+
+    id: str
+    name: str | None
+
+
+class Period(Money):
+    """Today, this month or all time."""
+
+    since: Number | None
+    by_model: list[Share]
+    by_route: list[Share]
+    by_project: list[Share]
 
 
 class Reported(Model):
@@ -165,6 +198,7 @@ class Status(Model):
     opencode_config: dict[str, Any]
     routes: list[RouteStatus]
     sessions: list[SessionSummary]
+    spending: dict[str, Period]
     savings: Savings
     unpruned: list[UnprunedRoute]
     latency: list[Latency]
@@ -219,6 +253,11 @@ class LedgerRow(Model):
     watched_tokens_not_sent: Stored
     watched_tokens_saved: Stored
     watched_cost_saved: Stored
+    provider: str
+    project: str
+    cost_source: str
+    cost_estimated: Stored
+    unpriced_requests: Stored
     marks: list[AttemptNote]
 
 

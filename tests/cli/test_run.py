@@ -98,7 +98,8 @@ def test_it_routes_what_it_can_names_the_rest_and_changes_no_file(launcher, make
     assert config["plugin"][1].endswith("/opencode/plugin")
     assert "-key" not in json.dumps(config)
     lines = said.splitlines()
-    notes, (savings, no_cut_yet, *unpruned, failovers) = lines[:4], lines[4:]
+    notes, (savings, spent, no_cut_yet, *unpruned, failovers) = lines[:4], lines[4:]
+    assert spent.startswith("tokenweir: this run: ")
     assert no_cut_yet.startswith("tokenweir: nothing was cut, since no cut would have paid")
     assert len(unpruned) == len(notes)
     unrouted = "Not pruned (anthropic): `run` could not route it (it uses an OAuth login)"

@@ -67,7 +67,7 @@ def busy(tmp_path_factory):
 def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
     page.goto(busy.url)
     assert page.url == f"{busy.url}/status"
-    expect(page.locator("h2")).to_have_text(["Routes", "Savings", "Sessions", "Latency"])
+    expect(page.locator("h2")).to_have_text(["Routes", "Spending", "Savings", "Sessions", "Latency"])
     expect(page.locator("#headline")).to_contain_text(f"Falling back to {DEEPSEEK}")
     chain = page.locator("#routes .card > table tbody tr")
     expect(chain.locator("b")).to_have_text(["small", DEEPSEEK, GLM])
@@ -82,10 +82,23 @@ def test_savings_keep_the_bill_apart_from_estimates_and_give_their_basis(page, b
     bills = [received.usage for received in busy.provider.requests if received.usage]
     rate = sum(bill.cached for bill in bills) / sum(bill.input for bill in bills)
     expect(page.locator(".card.measured")).to_contain_text(f"{round(rate * 100, 1):g}% cache hit rate")
-    expect(page.locator(".card.measured")).to_contain_text("Leaves out 1 route with no known price")
     expect(page.locator(".card.estimate").first).to_contain_text("net of lost cache")
     twin = route_in(busy.status(), DEEPSEEK)["paid_twin"]["model"]
     expect(page.locator(".basis li")).to_contain_text(["No paid twin", f"As {twin}: $"])
+
+
+def test_spending_follows_the_chosen_period_and_an_unknown_price_is_not_zero(page, busy):
+    status = busy.status()
+    status["spending"]["today"] |= {"cost": 0.0042, "cost_estimated": 0.001}
+    page.route(
+        "**/status",
+        lambda route: route.fulfill(json=status) if route.request.resource_type == "fetch" else route.fallback(),
+    )
+    page.goto(f"{busy.url}/status")
+    expect(page.locator("#spending")).to_contain_text(re.compile(r"Leaves out \d requests? with no known price"))
+    expect(page.locator("#spending tr", has_text=HOSTILE)).to_contain_text("price unknown")
+    page.get_by_role("button", name="Today").click()
+    expect(page.locator("#spending")).to_contain_text("~$0.0042 spent today")
 
 
 def test_a_loss_is_shown_as_one(page, busy):

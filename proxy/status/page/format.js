@@ -15,7 +15,26 @@ export const compact = (value) => short(Math.round(value));
 const USD = { style: "currency", currency: "USD" };
 const cents = formatter(USD);
 const fractions = formatter({ ...USD, maximumSignificantDigits: 2 });
-export const dollars = (value) => (value && Math.abs(value) < 0.1 ? fractions(value) : cents(value));
+const SMALLEST = 0.0001;
+
+export function dollars(value) {
+  const size = Math.abs(value);
+  if (!size) return "$0";
+  if (size < SMALLEST) return `${value < 0 ? "−" : ""}<$${SMALLEST}`;
+  return size < 0.1 ? fractions(value) : cents(value);
+}
+
+/** A cost, with ~ if any of it is an estimate. An unknown price never reads as $0. */
+export function spent({ cost, cost_estimated: estimated, unpriced_requests: unpriced }) {
+  if (unpriced && !cost) return "price unknown";
+  return `${estimated > 0 ? "~" : ""}${dollars(cost)}${unpriced ? ` + ${whole(unpriced)} unpriced` : ""}`;
+}
+
+export function saved({ cost_saved: amount, unpriced_requests: unpriced }) {
+  if (!amount) return spent({ cost: 0, unpriced_requests: unpriced });
+  return `${amount < 0 ? "−" : ""}~${dollars(Math.abs(amount))}`;
+}
+
 export const price = formatter({ ...USD, maximumFractionDigits: 4 });
 
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;

@@ -12,6 +12,7 @@ import { note } from "./parts.js";
 import { routes } from "./routes.js";
 import { savings } from "./savings.js";
 import { sessions } from "./sessions.js";
+import { spending } from "./spending.js";
 
 const [REFRESH_MS, HIDDEN_REFRESH_MS, TICK_MS] = [2000, 30_000, 1000];
 const [STORY_PADDING, NARROWEST_CHART] = [34, 200];
@@ -23,6 +24,7 @@ let receivedAt = 0;
 let outage = null;
 let refusal = null;
 let opened = null; // { id, attempts, cursor, readFor }
+let period = "month";
 let nextRefresh;
 
 function render() {
@@ -42,6 +44,7 @@ function render() {
     !used && connect(status),
     status.caps?.length > 0 && caps(status, now),
     routes(status, now),
+    used && spending(status, period),
     used && savings(status),
     used && sessions(status, opened && { ...opened, width: Math.max(NARROWEST_CHART, main.clientWidth - STORY_PADDING) }, now),
     status.latency.length > 0 && latency(status),
@@ -81,6 +84,11 @@ function toggle(id) {
   refresh();
 }
 
+function choosePeriod(chosen) {
+  period = chosen;
+  render();
+}
+
 function moveCursor(chart, position) {
   const last = chart.ariaValueMax - 1;
   opened.cursor = position >= last ? null : Math.max(0, position); // at the end, it follows new requests
@@ -90,6 +98,7 @@ function moveCursor(chart, position) {
 main.addEventListener("click", ({ target }) => {
   const session = target.closest("[data-session]");
   if (target.matches("[data-reset]")) reset(target);
+  else if (target.matches("[data-period]")) choosePeriod(target.dataset.period);
   else if (session && (target.matches("button") || getSelection().isCollapsed)) toggle(session.dataset.session);
 });
 

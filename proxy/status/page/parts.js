@@ -27,3 +27,6 @@ export const bar = (share) =>
     svg("rect", { width: `${Math.min(1, Math.max(0, share || 0)) * 100}%`, height: "100%" }));
 
 export const note = (text) => html("p", { class: "note" }, text);
+
+export const figure = (value, name, explanation, tone) =>
+  html("div", { class: "figure" }, html("p", {}, html("b", { class: tone }, value), " ", name), aside(explanation));

@@ -2,14 +2,11 @@
 
 import { html } from "./dom.js";
 import { NONE, compact, count, dollars, percent, price } from "./format.js";
-import { aside, section } from "./parts.js";
+import { aside, figure, section } from "./parts.js";
 
 const card = (title, basis, ...content) =>
   html("div", { class: `card ${basis}`, "data-key": title },
     html("h3", {}, title, html("span", { class: `tag ${basis}` }, basis)), content);
-
-const figure = (value, name, explanation, tone) =>
-  html("div", { class: "figure" }, html("p", {}, html("b", { class: tone }, value), " ", name), aside(explanation));
 
 const LEVERS = { results: "tool results", steps: "folded steps", reasoning: "reasoning", attachments: "attachments", tools: "tool definitions" };
 
@@ -25,33 +22,36 @@ function madeUpFor({ recalls, rereads, failed_edits: failedEdits }) {
     `${count(recalls, "recall")}, ${count(rereads, "re-read")} and ${count(failedEdits, "failed edit")}. A step that did nothing else is charged against the saving.`);
 }
 
+/** How the tokens not sent become the saving. */
+function worth({ tokens_not_sent: notSent, tokens_saved: tokens, tokens_rewritten: rewritten }) {
+  if (!notSent && !tokens) return "Nothing has been cut yet.";
+  const outlook = tokens < 0 ? " So far that has cost more than pruning saved." : "";
+  return `The ${compact(notSent)} tokens not sent count at the price of a cache read, where they would have been one. ` +
+    `Take off the ${compact(rewritten)} tokens that lost their cache to cuts and were paid for again, and any recalls: ` +
+    `that leaves the price of ${compact(tokens)} uncached input tokens.${outlook}`;
+}
+
 function pruning(estimated, misses) {
   const { tokens_not_sent: notSent, tokens_before: before, tokens_saved: tokens, cost_saved: cost } = estimated;
-  const lost = `${compact(estimated.tokens_rewritten)} tokens lost their cache to cuts.`;
-  const negative = (cost || tokens) < 0;
-  const outlook = negative ? " So far that has cost more than pruning saved." : "";
   return card("Pruning", "estimate",
-    figure(compact(notSent), "tokens not sent", `${percent(before ? notSent / before : 0)} of ${compact(before)} input tokens. Valued as cache reads, where the route has a cache.${byLever(estimated.tokens_removed_by_lever)}`),
-    figure(cost ? dollars(cost) : compact(tokens), "saved, net of lost cache",
-      `${cost ? `On paid routes. All routes: ${compact(tokens)} full-price tokens.` : "In full-price tokens."} ${lost}${outlook}`,
-      negative && "negative"),
+    figure(compact(notSent), "tokens not sent", `${percent(before ? notSent / before : 0)} of ${compact(before)} input tokens.${byLever(estimated.tokens_removed_by_lever)}`),
+    figure(compact(tokens), "full-price tokens saved, net of lost cache", worth(estimated), tokens < 0 && "negative"),
+    cost !== 0 && figure(dollars(cost), "saved on paid routes", "Their share of those tokens, at each route's input price.", cost < 0 && "negative"),
     madeUpFor(misses));
 }
 
 function watching({ requests, tokens_before: before, tokens_not_sent: notSent, tokens_saved: tokens, cost_saved: cost }) {
   return card("Watch mode", "estimate",
     figure(compact(notSent), "tokens could have gone", `${percent(before ? notSent / before : 0)} of ${compact(before)} input tokens, in ${count(requests, "request")} that went unpruned.`),
-    figure(cost ? dollars(cost) : compact(tokens), "would have been saved",
-      `${cost ? "On paid routes" : "In full-price tokens"}, net of lost cache, had the model taken the same steps. Set prune.mode to balanced to prune.`,
+    figure(cost ? dollars(cost) : compact(tokens), `${cost ? "" : "full-price tokens "}would have been saved`,
+      `${cost ? "On paid routes, net" : "Net"} of lost cache, had the model taken the same steps. Set prune.mode to balanced to prune.`,
       (cost || tokens) < 0 && "negative"));
 }
 
-function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning, cost }, routes) {
-  const unpriced = routes.filter((route) => route.answered && !route.priced && route.retention !== "local");
-  const missing = unpriced.length ? ` Leaves out ${count(unpriced.length, "route")} with no known price.` : "";
+function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning }) {
   return card("From providers", "measured",
     figure(percent(rate), "cache hit rate", `${compact(cached)} cached, ${compact(fresh)} fresh and ${compact(written)} written tokens.`),
-    figure(dollars(cost), "spent", `Their counts at list prices, with ${compact(output)} output tokens${reasoning ? `, ${compact(reasoning)} of them reasoning` : ""}.${missing}`));
+    figure(compact(output), "output tokens", reasoning > 0 && `${compact(reasoning)} of them reasoning.`));
 }
 
 function basis({ profile, paid_twin: twin, cost_if_paid: cost }) {
@@ -71,7 +71,7 @@ function ifPaid(total, free) {
 
 export function savings({ savings: { requests, estimated, reported, misses, watched }, routes }) {
   const free = routes.filter((route) => (route.free && route.answered) || route.cost_if_paid);
-  return section("savings", "Savings", `Over ${count(requests, "answered request")}.`,
+  return section("savings", "Savings", `All time, over ${count(requests, "answered request")}.`,
     html("div", { class: "cards" }, pruning(estimated, misses), watched.requests > 0 && watching(watched),
-      billed(reported, routes), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
+      billed(reported), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
 }

@@ -1,7 +1,7 @@
 // Sessions, with subagents under their parents.
 
 import { html } from "./dom.js";
-import { NONE, ago, compact, count, dollars, percent, whole } from "./format.js";
+import { NONE, ago, compact, count, dollars, percent, spent, whole } from "./format.js";
 import { aside, fold, row, section, table } from "./parts.js";
 import { story } from "./story.js";
 
@@ -33,13 +33,13 @@ function sessionRows([session, depth], opened, now) {
   const summary = row(COLUMNS, { "data-key": session.id, "data-session": session.id, "data-depth": Math.min(depth, 3) }, [
     [
       html("button", { "aria-expanded": `${isOpen}` }, session.id),
-      aside(session.role, session.parent && `, subagent of ${session.parent}`),
+      aside(session.project && `${session.project}: `, session.role, session.parent && `, subagent of ${session.parent}`),
     ],
     [session.route, session.failovers > 0 && aside(count(session.failovers, "failover"))],
     whole(session.requests),
     notSent ? [compact(notSent), aside(percent(notSent / session.tokens_before))] : NONE,
     saved ? html("span", { class: saved < 0 && "negative" }, session.cost_saved ? dollars(saved) : `${compact(saved)} tokens`) : NONE,
-    session.cost ? dollars(session.cost) : NONE,
+    session.cost || session.unpriced_requests ? spent(session) : NONE,
     ago(now - session.last),
   ]);
   const detail = isOpen && html("td", { colspan: COLUMNS.length }, story(opened));
