@@ -103,10 +103,10 @@ def test_spending_follows_the_chosen_period_and_an_unknown_price_is_not_zero(pag
 
 def test_a_loss_is_shown_as_one(page, busy):
     status = busy.status()
-    status["savings"]["estimated"]["cost_saved"] = -1.5
+    status["savings"]["estimated"] |= {"cost_saved": -1.5, "tokens_saved": -500}
     page.goto(busy.url)
     page.route("**/status", lambda route: route.fulfill(json=status))
-    expect(page.locator("#savings .negative")).to_have_text("\N{MINUS SIGN}$1.50")
+    expect(page.locator("#savings .negative")).to_have_text(["\N{MINUS SIGN}500", "\N{MINUS SIGN}$1.50"])
 
 
 def test_the_keyboard_opens_a_session_and_walks_its_chart_through_updates(page, busy):
