@@ -117,8 +117,8 @@ def _add_with_consent(route: Route, snapshot: ConfigSnapshot, yes: bool, daily_c
     _show_terms(route, snapshot)
     if not yes:
         _ask_consent(route, is_weaker)
-    if not yes and daily_cap is None and route.paid and not _daily_caps(route, snapshot):
-        cap = ask_daily_cap(route.provider.id)
+        if daily_cap is None:
+            cap = _offer_cap(route, snapshot)
     skipped = add_route(route, snapshot, cap)
     settings = "`fallback` and `privacy.allow`" if is_weaker else "`fallback`"
     print(printable(f"Added to {settings} in {snapshot.sources.file}."))
@@ -137,6 +137,12 @@ def _cap_from_flag(route: Route, daily_cap: str | None) -> float | None:
             raise TokenweirError(f"nothing was changed: a cap cannot count {route.id}, which has no known price; {fix}")
         raise TokenweirError(f"nothing was changed: {route.id} costs nothing, so leave --daily-cap out")
     return cap
+
+
+def _offer_cap(route: Route, snapshot: ConfigSnapshot) -> float | None:
+    if route.paid and not _daily_caps(route, snapshot):
+        return ask_daily_cap(route.provider.id)
+    return None
 
 
 def _daily_caps(route: Route, snapshot: ConfigSnapshot) -> list[Limit]:
