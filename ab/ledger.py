@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..opencode.wiring.files import open_read_only
 from ..store.notes import NoteKind, read_notes
-from ..store.outcomes import NEVER_SENT, Ending, FailureKind, is_routes_fault
+from ..store.outcomes import NEVER_SENT, PINGS, Ending, FailureKind, is_routes_fault
 
 _SPENT = (FailureKind.QUOTA, FailureKind.NO_CREDIT)
 _LASTING = (*_SPENT, FailureKind.BAD_KEY, FailureKind.WITHDRAWN, FailureKind.CLIENT_REFUSED, FailureKind.CHARGED)
@@ -82,7 +82,7 @@ class Ledger:
 
 
 def _tells_of_provider(attempt: sqlite3.Row) -> bool:
-    if attempt["outcome"] in (Ending.CANCELLED, Ending.STOPPED):
+    if attempt["outcome"] in (Ending.CANCELLED, Ending.STOPPED, *PINGS):
         return False
     return attempt["role"] != "title"
 

@@ -8,13 +8,15 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tokenweir.core.errors import TokenweirError
+from tokenweir.dialects.tokens import CHARACTERS_PER_TOKEN
 from tokenweir.profiles.need_model import shipped_need_model
 from tokenweir.pruning.cache import Tariff
-from tokenweir.pruning.keep_warm.rule import Awaited, Prior, Priors, Terms, pings_during
+from tokenweir.pruning.keep_warm.renewal import steps_share
+from tokenweir.pruning.keep_warm.rule import Awaited, Pause, Prior, Priors, Terms, pings_during
 from tokenweir.pruning.observations import Observations
 from tokenweir.pruning.planner import Planner
 from tokenweir.pruning.warmth import Outline
@@ -25,6 +27,8 @@ from .recordings import BenchmarkError, Recording, read_recordings
 from .scoring import policy_named
 
 LIFETIME = 300
+BETWEEN_TURNS = "balanced, between turns"  # for a model whose thinking is bound to its history
+CUT_AFTER = {"off": (), "balanced": tuple(Awaited), BETWEEN_TURNS: (Awaited.USER,)}
 CACHE_READS = (0.1, 0.05, 0.025)
 FIRST_PING = Terms(LIFETIME, Tariff(), 1).interval
 _NEVER = [share / 50 for share in range(1, 40)]
@@ -65,29 +69,48 @@ def _log_likelihood(prior: Prior, pauses: list[float]) -> float:
     return total
 
 
-def bill(timed: Timed, tariff: Tariff, mode: str, priors: Priors | None) -> float:
-    """The input bill of one conversation, pings included. With no priors, nothing is kept warm."""
+@dataclass
+class Bill:
+    """In characters at the full input price."""
+
+    requests: float = 0
+    pings: float = 0
+    misses_avoided: list[Pause] = field(default_factory=list[Pause])
+
+    @property
+    def total(self) -> float:
+        return self.requests + self.pings
+
+
+def bill(timed: Timed, terms: Terms, mode: str, priors: Priors | None) -> Bill:
+    """The input bill of one conversation. With no priors, nothing is kept warm."""
     recording = timed.recording
-    terms = Terms(LIFETIME, tariff, 1)
+    tariff = terms.tariff
     provider = Provider(recording, tariff)
     cached_replies: dict[str, int] = {}
-    policy = replace(policy_named("balanced", tariff, shipped_need_model()), mode=mode)
+    policy = replace(policy_named("balanced", tariff, shipped_need_model()), binds_history=mode == BETWEEN_TURNS)
+    if mode == "off":
+        policy = replace(policy, mode=mode)
     planner = Planner(policy, Observations(cached_replies=cached_replies))
     outline = Outline()
-    total = 0.0
+    paid = Bill()
     expired = False
-    for exchange, (awaited, pause) in zip(recording.exchanges, timed.waits(), strict=True):
+    for exchange, (awaited, seconds) in zip(recording.exchanges, timed.waits(), strict=True):
         history = recording.parts[: exchange.end]
         outline.follow(history)
         if expired:  # the planner knows it, and cuts for free
             cached_replies[str(outline.history_hash)] = 0
             provider.expire()
         planner.follow(history)
-        total += provider.receive(exchange.end, planner.draft.edits, planner.cache.marks)
-        pings = pings_during(pause, terms, priors[awaited]) if priors else 0
-        total += pings * tariff.read * provider.size
-        expired = pause > pings * terms.interval + LIFETIME
-    return total
+        paid.requests += provider.receive(exchange.end, planner.draft.edits, planner.cache.marks)
+        tokens = provider.size // CHARACTERS_PER_TOKEN
+        pause = Pause(awaited, tokens, steps_share(history, recording.preamble // CHARACTERS_PER_TOKEN, tokens))
+        pings = pings_during(seconds, terms, pause, priors) if priors else 0
+        paid.pings += pings * tariff.read * provider.size
+        expired = seconds > pings * terms.interval + LIFETIME
+        if seconds > LIFETIME and not expired:
+            paid.misses_avoided.append(pause)
+    return paid
 
 
 def _read(paths: list[Path], pauses_file: Path) -> list[Timed]:
@@ -95,19 +118,52 @@ def _read(paths: list[Path], pauses_file: Path) -> list[Timed]:
     conversations: list[Timed] = []
     for recording in read_recordings(paths):
         pauses = before.get(recording.name, [])
-        if len(pauses) != len(recording.exchanges):
-            raise BenchmarkError(f"{pauses_file}: {recording.name} needs one pause for each of its requests")
-        conversations.append(Timed(recording, [*pauses[1:], math.inf]))
+        replies = sorted({part.item for part in recording.parts if part.by_model})
+        if len(pauses) != len(replies):
+            raise BenchmarkError(f"{pauses_file}: {recording.name} needs one pause for each of its replies")
+        # Two replies in a row are one exchange, which began when the first did.
+        time_of = dict(zip(replies, itertools.accumulate(pauses), strict=True))
+        times = [time_of[recording.parts[exchange.end].item] for exchange in recording.exchanges]
+        conversations.append(Timed(recording, [end - start for start, end in itertools.pairwise([*times, math.inf])]))
     return conversations
 
 
-def _print_row(conversations: list[Timed], read: float, mode: str, held_out: dict[str, Priors]) -> None:
-    tariff = Tariff(read, MARKED_WRITE, "marks")
-    cold = [bill(timed, tariff, mode, None) for timed in conversations]
-    warm = [bill(timed, tariff, mode, held_out[timed.recording.project]) for timed in conversations]
+class Trial:
+    """One conversation under pruning, without pings and with those that ignore pruning's free cuts."""
+
+    def __init__(self, timed: Timed, terms: Terms, priors: Priors) -> None:
+        self.project = timed.recording.project
+        warm = bill(timed, terms, "balanced", priors)
+        saved = bill(timed, terms, "balanced", None).requests - warm.requests
+        tokens_saved = saved / (terms.tariff.write - terms.tariff.read) / CHARACTERS_PER_TOKEN
+        self.made_up = sum(pause.prefix for pause in warm.misses_avoided) - tokens_saved
+        self.steps = sum(pause.prefix * pause.steps_share for pause in warm.misses_avoided)
+
+
+def fit_made_up(trials: list[Trial]) -> float:
+    """The share of the steps by which the misses avoided were worth less than their price. At most 1."""
+    steps = sum(trial.steps for trial in trials)
+    return min(1, sum(trial.made_up for trial in trials) / max(1, steps))
+
+
+def _terms(read: float) -> Terms:
+    return Terms(LIFETIME, Tariff(read, MARKED_WRITE, "marks"), 1)
+
+
+def _print_row(
+    conversations: list[Timed], read: float, mode: str, priors: dict[str, Priors], trials: list[Trial]
+) -> None:
+    cold: list[float] = []
+    warm: list[float] = []
+    for timed in conversations:
+        project = timed.recording.project
+        made_up = fit_made_up([trial for trial in trials if trial.project != project])
+        terms = replace(_terms(read), cut_after=CUT_AFTER[mode], made_up_by_a_cut=made_up)
+        cold.append(bill(timed, terms, mode, None).total)
+        warm.append(bill(timed, terms, mode, priors[project]).total)
     changes = [after / before - 1 for before, after in zip(cold, warm, strict=True)]
-    dearer = sum(change > 0 for change in changes)
-    print(f"| {read:g} | {mode} | {1 - sum(warm) / sum(cold):.1%} | {dearer} of {len(cold)} | {max(changes):+.0%} |")
+    dearer = f"{sum(change > 0 for change in changes)} of {len(cold)}"
+    print(f"| {read:g} | {mode} | {1 - sum(warm) / sum(cold):.1%} | {dearer} | {max(changes):+.0%} |")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -125,9 +181,13 @@ def main(arguments: list[str] | None = None) -> None:
         held_out[project] = fit([timed for timed in conversations if timed.recording.project != project])
     for awaited, prior in fit(conversations).items():
         print(f"Fitted on all {len(held_out)} projects, waiting for the {awaited}: {prior}")
+    reads: list[float] = options.cache_read or list(CACHE_READS)
+    cases = itertools.product(conversations, reads)
+    trials = [Trial(timed, _terms(read), held_out[timed.recording.project]) for timed, read in cases]
+    print(f"A free cut makes up for {fit_made_up(trials):.2f} of the steps in a miss")
     print("\n| Cache read | Pruning | Input bill saved | Conversations made dearer | Worst |\n|---|---|---|---|---|")
-    for read, mode in itertools.product(options.cache_read or CACHE_READS, ("off", "balanced")):
-        _print_row(conversations, read, mode, held_out)
+    for read, mode in itertools.product(reads, CUT_AFTER):
+        _print_row(conversations, read, mode, held_out, trials)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from ..opencode.wiring.files import database_file
 from ..pruning.replay import Pricing, Replay, pricing_for
 from ..pruning.replay_figures import Figures, figures_of
 from ..snapshot.snapshot import load_snapshot
+from .keep_warm import outcome
 from .output import print_result, print_table, printable, with_progress
 
 
@@ -26,10 +27,12 @@ def show_replay(sources: Sources, db: Path | None, as_json: bool) -> None:
     replayed: set[str] = set()
     with open_history(path) as history:
         for session in with_progress(history.sessions, len(history.sessions), "Replaying sessions"):
-            if replay.add_session(requests_in(history.messages(session))):
+            if replay.add_session(requests_in(history.messages(session)), is_subagent=bool(session.parent)):
                 replayed.add(session.id)
     source = {"source": str(path), "sessions": len(replayed), "unreadable_rows": history.unreadable_rows}
-    print_result(source | figures_of(replay), _show, as_json)
+    figures: Figures = source | figures_of(replay)
+    figures["keep_warm"]["enabled"] = snapshot.settings.cache.keep_warm
+    print_result(figures, _show, as_json)
 
 
 def _show(figures: Figures) -> None:
@@ -52,6 +55,16 @@ def _show(figures: Figures) -> None:
     for model in figures["models"]:
         if model["unpruned_because"]:
             print(printable(f"{model['provider']}/{model['model']} is not pruned: {model['unpruned_because']}."))
+    _show_keep_warm(figures["keep_warm"])
+
+
+def _show_keep_warm(balance: Figures) -> None:
+    if not balance["pings"]:
+        return
+    if balance["enabled"]:  # the history no longer shows the misses that it avoids
+        print("\ncache.keep_warm is on. `tokenweir status` shows what it has saved.")
+    else:
+        print(f"\nOn your pauses, cache.keep_warm would have {outcome(balance)}.")
 
 
 def _show_rules(estimates: Figures) -> None:

@@ -6,6 +6,7 @@ from ..client.running import ask_proxy
 from ..config.loading import Sources
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
+from .keep_warm import keep_warm_lines
 from .output import counted, print_result, print_table, printable
 from .spending import show_spending
 from .unpruned import unpruned_lines, watched_line
@@ -31,6 +32,8 @@ def _show(status: Json, period: str) -> None:
     if "spending" in status:  # a proxy that was started before an upgrade reports none
         show_spending(status["spending"], period)
     _show_savings(status["savings"])
+    for line in keep_warm_lines(status.get("keep_warm")):
+        print(line)
     for line in unpruned_lines(_unpruned(status)):
         print(printable(line))
     for warning in status["warnings"]:

@@ -15,6 +15,9 @@ from ..profiles.route import Route
 from .cache import BreakpointCache, PrefixCache, Tariff
 from .draft import Draft
 from .keep import KeepList
+from .keep_warm.estimate import Balance, Step
+from .keep_warm.renewal import awaited_after, steps_share, terms_of, thinks_on_a_budget
+from .keep_warm.rule import Terms
 from .observations import Observations
 from .planner import Planner
 from .policy import PATIENCE, Policy, is_watched, policy_for, tariff_of, why_unpruned
@@ -40,6 +43,8 @@ class Pricing:
     usd_per_million: float | None = None  # None: free, local or unpriced
     unpruned_because: str | None = None
     cache_lifetime: int | None = None
+    route: Route | None = None
+    renewal: Terms | None = None  # None: its cache is never kept warm
 
 
 def pricing_for(route: Route | None, settings: Prune, need: NeedModel) -> Pricing:
@@ -56,7 +61,8 @@ def pricing_for(route: Route | None, settings: Prune, need: NeedModel) -> Pricin
     reason = why_unpruned(route, settings.model_copy(update={"mode": MODES[0]}))
     policies = {mode: policy_for(route, "off" if reason else mode, settings, need, CHAT, _READ_TOOL) for mode in MODES}
     price = (route.cost and route.cost.input) or None
-    return Pricing(policies, tariff_of(route, settings), price, reason, route.quirks.cache_lifetime)
+    lifetime = route.quirks.cache_lifetime
+    return Pricing(policies, tariff_of(route, settings), price, reason, lifetime, route, terms_of(route, settings))
 
 
 @dataclass(slots=True)
@@ -89,14 +95,15 @@ class Replay:
     def __init__(self, pricing_of: Callable[[str, str], Pricing]) -> None:
         """`pricing_of` takes a provider and a model."""
         self.accounts: dict[tuple[str, str], Account] = {}
+        self.keep_warm = Balance()
         self._pricing_of = pricing_of
 
-    def add_session(self, requests: Iterable[Request]) -> int:
+    def add_session(self, requests: Iterable[Request], is_subagent: bool = False) -> int:
         """Returns how many requests were billed."""
         conversations: dict[tuple[str, str], _Conversation] = {}  # each model has a cache of its own
         back_off_levels = Counter[str]()  # by mode
         last_key = None
-        billed = 0
+        steps: list[Step] = []
         for request in requests:
             if request.restarted:
                 for conversation in conversations.values():
@@ -112,8 +119,21 @@ class Replay:
             last_key = key
             if not request.reply.inherited:
                 self.accounts[key] = account
-                billed += 1
-        return billed
+                steps.append(_step(request, account.pricing, is_subagent))
+        self.keep_warm.simulate([step for step in steps if step.time])
+        return len(steps)
+
+
+def _step(request: Request, pricing: Pricing, is_subagent: bool) -> Step:
+    reply = request.reply
+    awaited = awaited_after(is_subagent, bool(reply.tool_uses))
+    if pricing.route and thinks_on_a_budget(pricing.route, reply.variant):
+        awaited = None
+    route = f"{reply.provider}/{reply.model}"
+    share = 0.0
+    if pricing.renewal:
+        share = steps_share(request.history, request.fixed_tokens, reply.usage.input)
+    return Step(reply.created / 1000, route, reply.usage, pricing.renewal, awaited, request.restarted, share)
 
 
 class _Conversation:

@@ -12,7 +12,7 @@ def figures_of(replay: Replay) -> Figures:
     """The totals, and the same for each model, the busiest first."""
     busiest_first = sorted(replay.accounts.items(), key=lambda item: -item[1].bills["none"].sent)
     models = [_model(provider, model, account) for (provider, model), account in busiest_first]
-    return {**_totals(list(replay.accounts.values())), "models": models}
+    return {**_totals(list(replay.accounts.values())), "models": models, "keep_warm": replay.keep_warm.figures()}
 
 
 def _model(provider: str, model: str, account: Account) -> Figures:

@@ -33,11 +33,14 @@ class Ending(StrEnum):
     OK = "ok"
     CANCELLED = "cancelled"  # the client left, or another route won the race
     STOPPED = "stopped"  # by a guard, before anything was sent
+    RENEWED = "renewed"  # these two are pings of `cache.keep_warm`
+    NOT_RENEWED = "not_renewed"
 
 
 Outcome = Ending | FailureKind
 
 NEVER_SENT = (FailureKind.UNFIT, Ending.STOPPED)  # and so used no quota
+PINGS = (Ending.RENEWED, Ending.NOT_RENEWED)
 _ABOUT_THE_REQUEST = frozenset(
     {
         FailureKind.BAD_REQUEST,

@@ -129,6 +129,8 @@ class AttemptRow:
     cost_source: str = ""  # a `CostSource`; empty if nothing could be billed, or an older tokenweir wrote the row
     cost_estimated: float = 0  # the part of `cost` that is an estimate
     unpriced_requests: int = 0  # 1 if it may be billed, at a price that is not known
+    awaits: str = ""  # "user" or "tool", if the cache that it left could be kept warm until they are done
+    steps_share: float = 0  # of what was sent, where `awaits` is set
     notes: list[Note] = field(default_factory=list[Note])
 
     def for_log(self) -> Json:
@@ -140,7 +142,8 @@ class AttemptRow:
 # The ledger's columns. Every query and report takes their names from here.
 ATTEMPT_COLUMNS = tuple(column.name for column in fields(AttemptRow) if column.name != "notes")
 _ONLY_FOR_INSPECT = ("plan", "history_hash", "checksum", "guard_notes", "reasonings_withheld")
-SHOWN_COLUMNS = tuple(name for name in ATTEMPT_COLUMNS if name not in _ONLY_FOR_INSPECT)  # in the log and the status
+_NOT_SHOWN = (*_ONLY_FOR_INSPECT, "awaits", "steps_share")
+SHOWN_COLUMNS = tuple(name for name in ATTEMPT_COLUMNS if name not in _NOT_SHOWN)  # in the log and the status
 REPORTED_SUMS = ("fresh", "cached", "written", "output", "reasoning", "cost")
 ESTIMATED_SUMS = ("tokens_before", "tokens_after", "tokens_rewritten", "tokens_saved", "cost_saved", "cost_if_paid")
 LEVERS = ("results", "steps", "reasoning", "attachments", "tools")

@@ -7,6 +7,7 @@ from ...core.log import log_defect
 from ...snapshot.keys import Keyring
 from ..state.services import Services
 from . import discovery
+from .keep_warm import Warmer
 from .reload import Reloader
 
 
@@ -30,6 +31,7 @@ def start_chores(services: Services) -> None:
     seconds_between = {
         services.share_health: 1,
         reloader.check: 1,
+        Warmer(services).check: 1,
         services.measure_fleet: 30,
         reread_keys: 30,
         roll_up: 600,

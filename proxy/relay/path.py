@@ -2,9 +2,11 @@
 
 from contextlib import aclosing
 
+from ..state.held_requests import Turn
 from ..state.services import Services
 from .failover import first_answer, start_search
-from .incoming import Arrival, read_incoming
+from .incoming import Arrival, Incoming, read_incoming
+from .pause import hold_for_pause
 from .recipient import Recipient
 from .refusal import explain_no_answer
 
@@ -14,13 +16,17 @@ async def complete(services: Services, arrival: Arrival, client: Recipient) -> N
     # 1. Read it: the conversation, the session and role, and the chain of routes that it may visit.
     incoming = await read_incoming(services, arrival)
     services.sessions.note_request(incoming.facts)
+    with services.held.turn(incoming.facts.identity, services.clock.steady()) as turn:
+        await _answer(incoming, turn, client)
 
+
+async def _answer(incoming: Incoming, turn: Turn, client: Recipient) -> None:
     # 2. Try routes until one begins to answer. `outgoing.build` lists the steps of each attempt.
     search = start_search(incoming)
     try:
         answer = await first_answer(incoming, search)
     finally:
-        services.history_cache.keep(arrival.cache_key, incoming.facts.analyses)
+        incoming.services.history_cache.keep(incoming.arrival.cache_key, incoming.facts.analyses)
     if answer is None:
         await explain_no_answer(incoming, search.failed, client)
         return
@@ -29,6 +35,7 @@ async def complete(services: Services, arrival: Arrival, client: Recipient) -> N
     async with aclosing(answer):
         answer.accept(passed_over=search.failed)
         failure = await answer.deliver(client)
+    hold_for_pause(answer.record.row, incoming, answer.outgoing, answer.record.account, turn)
 
     # 4. End the response, with an error if the reply was cut short.
     await answer.reply.end(client, failure)

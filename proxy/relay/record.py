@@ -30,6 +30,7 @@ from .fitting import learn_from_overflow
 from .floor import notify_once
 from .incoming import Incoming
 from .outgoing import Outgoing
+from .pause import note_pause
 from .unpruned import note_unpruned
 
 LONGEST_EFFORT = 16  # characters; a client may send any text as its effort
@@ -63,6 +64,10 @@ class AttemptRecord:
         self._row.outcome = FailureKind.UNFIT  # if it is cancelled while it waits, it was never sent
         self._reservation = await self._services.meter.reserve(self._route, self._row, most)
         self._row.outcome = Ending.CANCELLED
+
+    @property
+    def row(self) -> AttemptRow:
+        return self._row
 
     def note_sending(self, outgoing: Outgoing, reply_filter: ReplyFilter) -> None:
         self._sent = outgoing.fit
@@ -157,6 +162,7 @@ class AttemptRecord:
         row.effort = (outgoing.effort.level or "")[:LONGEST_EFFORT]
         accounting.account(row, self._incoming, self._route, outgoing.fit, reply)
         _note_plan(row, outgoing)
+        note_pause(row, self._incoming, outgoing, reply.reason)
         self._learn_from(outgoing.fit, reply.usage)
         if row.first_output_ms:
             for action in outgoing.guarded.actions:

@@ -35,8 +35,9 @@ class Leases:
             return await client.refuse(RequestError("the proxy is stopping", 503, "stopping"), CHAT)
         self._held += 1
         try:
-            await client.read_body()
-            await client.while_connected(self._hold(client))
+            with self._services.held.lease():
+                await client.read_body()
+                await client.while_connected(self._hold(client))
         finally:
             self._held -= 1
             self._stop_if_unused()

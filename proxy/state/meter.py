@@ -110,6 +110,12 @@ class Meter:
         self._settled = asyncio.Event()
         self._in_background(self._give_notices(self.limits_on(route), reservation))
 
+    def release(self, reservation: Reservation | None) -> None:
+        """Give back a reservation for which nothing was sent after all, and write no row."""
+        if reservation:
+            self._store.settle(reservation.id, None)
+            self._store.flush()
+
     def notices_for(self, session: str) -> list[Event]:
         """The recent warnings that concern a session, for OpenCode's plugin to show."""
         return [event for event, is_for_all in self._notices if is_for_all or event.session == session]

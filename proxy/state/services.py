@@ -17,6 +17,7 @@ from ..upstream.transport import Upstream
 from ..upstream.windows import Windows
 from .clock import Clock
 from .events import EventBus
+from .held_requests import HeldRequests
 from .history_cache import HistoryCache
 from .latency import RouteLatency
 from .meter import Meter
@@ -55,6 +56,7 @@ class Services:
         self.windows = Windows(self.upstream, self.now)
         self.feed = EventBus(self.upstream, self.in_background)
         self.history_cache = HistoryCache()
+        self.held = HeldRequests()
         self.latency = RouteLatency()
         self.token_caps: dict[tuple[str, str], int] = {}  # by model and account, as learnt from refusals
         self.refused_fields = RefusedFields()

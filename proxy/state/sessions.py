@@ -107,6 +107,12 @@ class Sessions:
         visits = _with_entry(others, route.key, visit, MOST_PINS)
         self._change(session_id, visits=visits, back_off_level=max(state.back_off_level, back_off_level))
 
+    def note_renewal(self, session_id: str, route: Route, time: float) -> None:
+        """A ping has read the last request again, so its cache lasts from this time."""
+        visits = self._state_of(session_id).visits
+        if route.key in visits:
+            self._change(session_id, visits=visits | {route.key: replace(visits[route.key], time=time)})
+
     def note_hit_share(self, session_id: str, route: Route, history_hash: str, share: HitShare) -> None:
         state = self._state_of(session_id)
         self._change(session_id, mean_hit_shares=_with_entry(state.mean_hit_shares, route.key, share.mean, MOST_PINS))

@@ -17,7 +17,9 @@ from ...routing.levels import RANK
 from ...snapshot.snapshot import ANY_CODING_TASK, ConfigSnapshot
 from ...snapshot.warnings import notes, unresolved
 from ...store import reports
+from ...store.pauses import requests_and_pings
 from ...store.spending import breakdown
+from .keep_warm import keep_warm_figures
 from .spending import describe_money, period_starts
 
 _RECORD_DEFAULTS = {
@@ -45,6 +47,7 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
         "spending": breakdown(connection, period_starts(now).values()),
         "savings": reports.savings(connection),
         "unpruned": reports.unpruned(connection, now),
+        "pauses": requests_and_pings(connection),
         "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),
     }
 
@@ -55,6 +58,7 @@ def build_status(
     """The status document. `ledger` is what `read_ledger` gave, and is used up."""
     records: dict[str, Json] = ledger.pop("records")
     model, chain = _main_chain(snapshot, *ledger.pop("latest"))
+    keep_warm = keep_warm_figures(ledger.pop("pauses"), snapshot, now)
     excluded = {exclusion.name: exclusion for exclusion in chain.excluded}
     registry = snapshot.registry
     routes: list[Json] = []
@@ -68,6 +72,7 @@ def build_status(
         "needs_token": bool(snapshot.settings.token) or not is_loopback(snapshot.settings.host),
         "opencode_config": snippet(registry, origin=""),
         "routes": routes,
+        "keep_warm": keep_warm,
         **ledger,
         **describe_money(ledger["spending"], ledger["sessions"], registry, now),
         "unpruned": [entry for entry in ledger["unpruned"] if _still_holds(entry, snapshot)],

@@ -188,6 +188,24 @@ class Latency(Model):
     reasoning: Number
 
 
+class PingBalance(Model):
+    """Pings, and the misses that they spare."""
+
+    pings: int
+    pings_usd: Number
+    misses_avoided: int
+    net_usd: Number
+
+
+class KeepWarm(Model):
+    """What `cache.keep_warm` saved over the latest attempts, and what it would have."""
+
+    enabled: bool
+    since: Number | None
+    saved: PingBalance
+    would_save: PingBalance
+
+
 class Status(Model):
     """GET /status"""
 
@@ -197,6 +215,7 @@ class Status(Model):
     needs_token: bool
     opencode_config: dict[str, Any]
     routes: list[RouteStatus]
+    keep_warm: KeepWarm
     sessions: list[SessionSummary]
     spending: dict[str, Period]
     savings: Savings

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from ...core.jsonio import Json
 from ...dialects.events import Usage
 from .renewal import cached_prefix
-from .rule import PRIORS, Awaited, Priors, Terms, pings_during
+from .rule import Awaited, Pause, Terms, pings_during
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,14 @@ class Step:
     terms: Terms | None
     awaited: Awaited | None  # None: its cache is not one to renew
     starts_afresh: bool = False  # it does not extend the request before it
+    steps_share: float = 0
+
+    @property
+    def pause(self) -> Pause | None:
+        """The pause that follows it, if its cache could be kept through that."""
+        if self.terms is None or self.awaited is None:
+            return None
+        return Pause(self.awaited, cached_prefix(self.usage, self.terms), self.steps_share)
 
 
 @dataclass(slots=True)
@@ -48,26 +56,25 @@ class Balance:
         self.pings += count
         self.pings_usd += usd
 
-    def add_avoided_miss(self, tokens: int, terms: Terms) -> None:
-        if tokens > 0:
+    def add_avoided_miss(self, tokens: int, after: Step) -> None:
+        if tokens > 0 and after.terms and after.pause:
             self.misses_avoided += 1
-            self.misses_usd += terms.miss_usd(tokens)
+            self.misses_usd += after.terms.miss_usd(tokens, after.pause)
 
-    def simulate(self, steps: Sequence[Step], now: float = math.inf, priors: Priors = PRIORS) -> None:
+    def simulate(self, steps: Sequence[Step], now: float = math.inf) -> None:
         """Applies the rule to each pause of one session, and to the time from its last request until `now`."""
         for step, following in zip_longest(steps, steps[1:]):
-            if step.terms is None or step.awaited is None:
+            pause = step.pause
+            if step.terms is None or pause is None:
                 continue
-            prefix = cached_prefix(step.usage, step.terms)
-            if not prefix:
-                continue
-            pause = now - step.time
+            prefix = pause.prefix
+            seconds = now - step.time
             if following:
-                pause = following.time - step.time
-            pings = pings_during(pause, step.terms, priors[step.awaited])
+                seconds = following.time - step.time
+            pings = pings_during(seconds, step.terms, pause)
             self.add_pings(pings, pings * step.terms.ping_usd(prefix))
             if following and is_rescued(step, step.time + pings * step.terms.interval, following):
-                self.add_avoided_miss(min(prefix, following.usage.input) - following.usage.cached, step.terms)
+                self.add_avoided_miss(min(prefix, following.usage.input) - following.usage.cached, step)
 
 
 def is_rescued(step: Step, renewed_at: float, following: Step) -> bool:

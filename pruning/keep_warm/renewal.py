@@ -1,16 +1,20 @@
 """Which requests may have their cache renewed, and the ping that each provider documents for it."""
 
+from collections.abc import Iterable
+
 from ...config.settings import Prune
 from ...core.jsonio import Json, dig, dumps, loads, with_path, without
 from ...dialects.events import FinishReason, Usage
+from ...dialects.parts import Kind, Part
 from ...profiles.pricing import PER_MILLION
 from ...profiles.route import Route
 from ...request.facts import RequestFacts
-from ..policy import tariff_of
+from ..policy import is_watched, tariff_of, why_unpruned
 from ..warmth import asked_lifetime
 from .rule import Awaited, Terms
 
 WHOLE_HIT = 0.9  # of the prefix; a cache may count in blocks
+_STEP_KINDS = (Kind.CALL, Kind.RESULT, Kind.REASONING)
 _DIALECT_OF = {"max_tokens": "messages", "prewarm": "responses"}
 # Messages wants its longest lifetime on the earliest marks, so the history need not be searched.
 _LIFETIME_FIELDS = ("system", "cache_control", "prompt_cache_options")
@@ -24,7 +28,15 @@ def terms_of(route: Route, settings: Prune) -> Terms | None:
     lifetime = quirks.cache_least_lifetime or quirks.cache_lifetime
     if not (quirks.cache_renewal and lifetime and route.cost):
         return None
-    return Terms(lifetime, tariff_of(route, settings), route.cost.input * PER_MILLION)
+    return Terms(lifetime, tariff_of(route, settings), route.cost.input * PER_MILLION, _cut_after(route, settings))
+
+
+def _cut_after(route: Route, settings: Prune) -> tuple[Awaited, ...]:
+    if why_unpruned(route, settings) or is_watched(route, settings):
+        return ()
+    if route.quirks.binds_history:
+        return (Awaited.USER,)
+    return tuple(Awaited)
 
 
 def _is_rationed(route: Route) -> bool:
@@ -56,6 +68,12 @@ def awaited_by(facts: RequestFacts, route: Route, reason: FinishReason | None, s
     if is_one_shot or not _can_be_renewed(facts.conversation.fields, route, terms):
         return None
     return awaited_after(identity.parent is not None, reason == "calls")
+
+
+def steps_share(parts: Iterable[Part], fixed_tokens: int, sent_tokens: int) -> float:
+    """How much of what was sent is neither the system prompt, the tools, nor anyone's own words."""
+    words = sum(part.tokens for part in parts if part.kind not in _STEP_KINDS)
+    return round(max(0, 1 - (fixed_tokens + words) / max(1, sent_tokens)), 2)
 
 
 def cached_prefix(usage: Usage, terms: Terms) -> int:

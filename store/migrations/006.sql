@@ -4,6 +4,8 @@ ALTER TABLE attempts ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE attempts ADD COLUMN cost_source TEXT NOT NULL DEFAULT '';
 ALTER TABLE attempts ADD COLUMN cost_estimated REAL NOT NULL DEFAULT 0;
 ALTER TABLE attempts ADD COLUMN unpriced_requests INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE attempts ADD COLUMN awaits TEXT NOT NULL DEFAULT '';  -- these two are for cache.keep_warm
+ALTER TABLE attempts ADD COLUMN steps_share REAL NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN cost_estimated REAL NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN unpriced_requests INTEGER NOT NULL DEFAULT 0;

@@ -120,6 +120,18 @@ def test_a_pause_loses_a_cache_that_is_known_to_expire(db, with_profile, lifetim
     assert {estimate["cached_tokens"] for estimate in estimated.values()} == {cached}
 
 
+def test_it_tells_what_keeping_the_cache_warm_would_have_saved(db, with_profile):
+    later = "UPDATE session_message SET data = json_set(data, '$.time.created', ?) WHERE seq = 3"
+    entries = ["x", Step(text="y", fresh=100_000), "z", Step(text="Done.", fresh=100_000)]
+    execute(write_database(db, 2, {"ses": entries}), later, START + 500_000)
+    cost = {"input": 4, "output": 20, "cache_read": 0.2, "cache_write": 5}
+    profile = with_profile(cost=cost, quirks={"cache_lifetime": 300, "cache_renewal": "max_tokens"})
+    balance = figures(db, *profile)["keep_warm"]
+    assert balance["misses_avoided"] == 1
+    assert balance["pings"] > 1  # one in the pause, and the rest after the end
+    assert f"cache.keep_warm would have saved about ${balance['net_usd']:.2f} net" in run("--db", db, *profile)
+
+
 def test_a_long_request_is_billed_at_its_tier(db, with_profile):
     prices = with_profile(cost={"input": 1, "output": 1, "tiers": [{"above": 1150, "input": 2, "output": 2}]})
     none = figures(write_database(db, 2, {"ses": SHORT}), *prices)["estimated"]["none"]

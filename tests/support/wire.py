@@ -17,6 +17,7 @@ class Usage:
     output: int = 0  # includes the reasoning tokens
     cached: int = 0
     reasoning: int = 0
+    written: int = 0  # to the cache; only Messages reports it, and the input includes it
 
 
 @dataclass(frozen=True)
@@ -205,8 +206,8 @@ def _messages_envelope(answer):
         "stop_reason": reasons.get(answer.finish, answer.finish),
         "stop_sequence": None,
         "usage": {
-            "input_tokens": answer.usage.input - answer.usage.cached,
-            "cache_creation_input_tokens": 0,
+            "input_tokens": answer.usage.input - answer.usage.cached - answer.usage.written,
+            "cache_creation_input_tokens": answer.usage.written,
             "cache_read_input_tokens": answer.usage.cached,
             "output_tokens": answer.usage.output,
         },

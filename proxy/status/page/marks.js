@@ -22,7 +22,7 @@ function explain({ kind, text }, route) {
 export function timeline(attempts) {
   const points = [];
   let marks = [];
-  for (const attempt of attempts.filter(({ role }) => role !== "title")) {
+  for (const attempt of attempts.filter(({ role }) => role !== "title" && role !== "keep_warm")) {
     marks.push(...attempt.marks.map((mark) => ({ kind: mark.kind, text: explain(mark, attempt.route) })));
     if (attempt.outcome === "ok") {
       points.push({ ...attempt, marks });

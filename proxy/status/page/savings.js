@@ -69,9 +69,18 @@ function ifPaid(total, free) {
     html("ul", { class: "basis" }, free.map(basis)));
 }
 
-export function savings({ savings: { requests, estimated, reported, misses, watched }, routes }) {
+function keepingWarm({ enabled, saved, would_save: wouldSave }) {
+  const line = ({ pings, pings_usd: cost, misses_avoided: pauses, net_usd: net }, name, advice = "") =>
+    figure(dollars(net), name, `Net of ${count(pings, "ping")} for ${dollars(cost)}. The cache kept through ${count(pauses, "recent pause")}.${advice}`, net < 0 && "negative");
+  const lines = [];
+  if (saved.pings) lines.push(line(saved, "saved"));
+  if (wouldSave.pings && !enabled) lines.push(line(wouldSave, "would have been saved", " The setting is cache.keep_warm."));
+  return lines.length > 0 && card("Keeping the cache warm", "estimate", ...lines);
+}
+
+export function savings({ keep_warm: keepWarm, savings: { requests, estimated, reported, misses, watched }, routes }) {
   const free = routes.filter((route) => (route.free && route.answered) || route.cost_if_paid);
   return section("savings", "Savings", `All time, over ${count(requests, "answered request")}.`,
-    html("div", { class: "cards" }, pruning(estimated, misses), watched.requests > 0 && watching(watched),
+    html("div", { class: "cards" }, pruning(estimated, misses), watched.requests > 0 && watching(watched), keepingWarm(keepWarm),
       billed(reported), free.length > 0 && ifPaid(estimated.cost_if_paid, free)));
 }
