@@ -8,6 +8,7 @@ from ..core.durations import duration
 from ..core.jsonio import Json, dig
 from .keep_warm import keep_warm_lines
 from .output import counted, print_result, print_table, printable
+from .quota import quota_lines
 from .spending import show_spending
 from .unpruned import unpruned_lines, watched_line
 
@@ -29,6 +30,8 @@ def _stored(sources: Sources) -> Json:
 def _show(status: Json, period: str) -> None:
     rows = [_row(route, status["time"]) for route in status["routes"]]
     print_table(["Route", "Services", "Back in", "Retention", "Today"], rows, right=["Back in", "Today"])
+    for line in quota_lines(status):
+        print(printable(line))
     if "spending" in status:  # a proxy that was started before an upgrade reports none
         show_spending(status["spending"], period)
     _show_savings(status["savings"])

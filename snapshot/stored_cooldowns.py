@@ -7,6 +7,8 @@ from ..config.loading import Sources
 from ..core.errors import TokenweirError
 from ..routing.health import Health
 from ..routing.pins import release_pins
+from ..routing.quota.book import QuotaBook
+from ..store.quota import read_readings
 from ..store.store import open_store, read_cooldowns, read_sessions
 from .snapshot import load_snapshot
 
@@ -18,6 +20,7 @@ def clear_stored_cooldowns(sources: Sources, profile: str | None) -> int:
         routes = load_snapshot(sources).registry.with_hosts(profile)
     with closing(open_store()) as store:
         cleared = Health(store.read(read_cooldowns).result(), store.save_cooldown).reset(routes)
+        QuotaBook(store.read(read_readings).result(), store.save_quota).reset(routes)
         for session_id, session in release_pins(store.read(read_sessions).result(), routes).items():
             store.save_session(session_id, session, time.time())
     if store.problem:

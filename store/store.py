@@ -17,6 +17,7 @@ from ..core.jsonio import dumps
 from ..core.log import log
 from . import database, spending
 from .notes import stored_notes
+from .quota import Reading
 from .records import ATTEMPT_COLUMNS, SUMS, AttemptRow, Cooldown, SessionState
 from .salvage import salvaged, stored_json
 
@@ -65,6 +66,14 @@ class Store:
         else:
             self._pending.append(("DELETE FROM cooldowns WHERE subject = ?", (subject,)))
 
+    def save_quota(self, subject: tuple[str, str], readings: list[Reading]) -> None:
+        """Keep the latest readings of a model and account, or drop them if there are none."""
+        if readings:
+            values = (*subject, max(reading.time for reading in readings), dumps(readings))
+            self._pending.append(("INSERT OR REPLACE INTO quotas VALUES (?, ?, ?, ?)", values))
+        else:
+            self._pending.append(("DELETE FROM quotas WHERE model = ? AND account = ?", subject))
+
     def save_unpruned(self, route: str, kind: str, text: str, now: float) -> None:
         """Note that a route has just gone unpruned, and why."""
         self._pending.append(("INSERT OR REPLACE INTO unpruned VALUES (?, ?, ?, ?)", (route, kind, text, now)))
@@ -84,6 +93,7 @@ class Store:
             (f"DELETE {old_totals}", (oldest_day,)),
             ("DELETE FROM cap_notices WHERE time < ?", (oldest_day * DAY,)),
             *spending.rolling_up(now),
+            ("DELETE FROM quotas WHERE time < ?", (oldest_day * DAY,)),
             ("DELETE FROM cooldowns WHERE until < ?", (oldest_day * DAY,)),
         ]
 

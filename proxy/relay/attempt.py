@@ -22,6 +22,7 @@ from ...store.outcomes import FailureKind
 from .incoming import Incoming
 from .outgoing import Outgoing, build
 from .patience import CLIENT_PATIENCE, Patience
+from .quota_step import claim_quota
 from .recipient import Recipient
 from .record import AttemptRecord
 from .reply import Reply, profile_header
@@ -76,6 +77,7 @@ class Attempt:
         route = entry.route
         streams = incoming.facts.conversation.stream
         self._incoming = incoming
+        self._entry = entry
         self._target = Target(incoming.facts, route, entry.is_hop, _usage_field(incoming.arrival.caller.provider.kind))
         self._key = incoming.key_for(route)
         self._patience = Patience(route, incoming.snapshot.settings.timeouts, streams, has_alternative)
@@ -134,6 +136,8 @@ class Attempt:
         patience = self._patience
         async with patience.first_output():
             outgoing = await build(incoming, self._target, self._key, patience, after, refused)
+        quota = claim_quota(incoming, outgoing, self._entry, self._record.account)
+        self._resources.callback(quota.end)
         await self._reserve(outgoing)
         async with patience.first_output():
             reply_filter = outgoing.guarded.reply_filter(self._target.dialect)
@@ -147,6 +151,7 @@ class Attempt:
                     "POST", outgoing.url, outgoing.headers.items(), outgoing.body, patience.connect_seconds()
                 )
                 self._resources.push_async_callback(upstream.close)
+        quota.note_reply(upstream)
         reply = Reply(upstream, self._target.route, reply_filter, incoming.facts, patience)
         first_output = asyncio.create_task(self._await_output(reply))
         self._resources.push_async_callback(_stop, first_output)

@@ -12,6 +12,7 @@ from ...store.outcomes import FailureKind
 from ...store.records import Cooldown
 from .attempt import Answer, Attempt
 from .incoming import Incoming
+from .quota_step import waiting_for_quota
 from .race import Race
 from .refit import open_fitted
 
@@ -77,7 +78,7 @@ async def _try(incoming: Incoming, search: Search, entry: ChainEntry) -> Answer 
     def has_alternative() -> bool:
         return search.has_alternative(now())
 
-    outcome = await open_fitted(incoming, entry, has_alternative)
+    outcome = await waiting_for_quota(incoming, entry, lambda: open_fitted(incoming, entry, has_alternative))
     if isinstance(outcome, FailedRoute) and search.deserves_second_try(outcome):
         outcome = await Attempt(incoming, entry, has_alternative).open(after=outcome.kind)
     if isinstance(outcome, Answer):

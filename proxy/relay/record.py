@@ -18,6 +18,7 @@ from ...routing.failures import Failure
 from ...routing.health import counts_against
 from ...routing.levels import Effort
 from ...routing.no_route import FailedRoute
+from ...routing.quota.shortage import Shortage
 from ...routing.reasoning import count_withheld
 from ...store.notes import Note, NoteKind
 from ...store.outcomes import Ending, FailureKind
@@ -132,7 +133,7 @@ class AttemptRecord:
 
     def _note_failover(self, passed_over: list[FailedRoute]) -> None:
         for left in passed_over:
-            if left.route.id == self._facts.pinned_route or left.was_tried:
+            if left.route.id == self._facts.pinned_route or left.was_tried or isinstance(left.failure, Shortage):
                 note = Note.failover(left.route.id, left.reason)
                 self._row.notes.append(note)
                 self._announce("failover", note.text)

@@ -6,10 +6,14 @@ from functools import partial
 
 import httpx
 
+from ...profiles.data_files import data
 from ...routing.failures import CLASSES
 from ...routing.health import Health
+from ...routing.quota.book import QuotaBook
+from ...routing.quota.headers import QuotaHeaders
 from ...routing.refused_fields import RefusedFields
 from ...snapshot.snapshot import ConfigSnapshot
+from ...store.quota import read_readings
 from ...store.records import Cooldown
 from ...store.reports import route_records
 from ...store.store import Store, open_store, read_cooldowns
@@ -52,6 +56,8 @@ class Services:
         self.started = self.clock.now()
         self.store = store or open_store()
         self.health = Health(_of_known_kinds(self.store.read(read_cooldowns).result()), self.store.save_cooldown)
+        self.quotas = QuotaBook(self.store.read(read_readings).result(), self.store.save_quota)
+        self.quota_headers = QuotaHeaders(data("quota"))
         self.upstream = Upstream(transport)
         self.windows = Windows(self.upstream, self.now)
         self.feed = EventBus(self.upstream, self.in_background)

@@ -18,8 +18,10 @@ from ...snapshot.snapshot import ANY_CODING_TASK, ConfigSnapshot
 from ...snapshot.warnings import notes, unresolved
 from ...store import reports
 from ...store.pauses import requests_and_pings
+from ...store.quota import read_limits_met, read_readings
 from ...store.spending import breakdown
 from .keep_warm import keep_warm_figures
+from .quota import quota_of, shared_counts
 from .spending import describe_money, period_starts
 
 _RECORD_DEFAULTS = {
@@ -42,6 +44,9 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
             records.setdefault(row["route"], {}).update(answered=row["requests"], cost_if_paid=row["cost_if_paid"])
     return {
         "records": records,
+        # Of several accounts, the one that used the model last.
+        "readings": {model: readings for (model, _), readings in read_readings(connection).items()},
+        "limits_met": read_limits_met(connection),
         "latest": reports.latest_request(connection),
         "sessions": reports.sessions(connection),
         "spending": breakdown(connection, period_starts(now).values()),
@@ -57,6 +62,8 @@ def build_status(
 ) -> Json:
     """The status document. `ledger` is what `read_ledger` gave, and is used up."""
     records: dict[str, Json] = ledger.pop("records")
+    readings = ledger.pop("readings")
+    shared_quotas = shared_counts(snapshot.registry, records, ledger.pop("limits_met"))
     model, chain = _main_chain(snapshot, *ledger.pop("latest"))
     keep_warm = keep_warm_figures(ledger.pop("pauses"), snapshot, now)
     excluded = {exclusion.name: exclusion for exclusion in chain.excluded}
@@ -64,6 +71,7 @@ def build_status(
     routes: list[Json] = []
     for route in _listed_routes(registry, chain, records):
         description = _route(route, snapshot, health, now, route in chain.routes, excluded.get(route.id))
+        description["quota"] = quota_of(readings.get(route.key, []), now)
         routes.append(description | _RECORD_DEFAULTS | records.get(route.id, {}))
     return {
         "time": now,
@@ -73,6 +81,7 @@ def build_status(
         "opencode_config": snippet(registry, origin=""),
         "routes": routes,
         "keep_warm": keep_warm,
+        "shared_quotas": shared_quotas,
         **ledger,
         **describe_money(ledger["spending"], ledger["sessions"], registry, now),
         "unpruned": [entry for entry in ledger["unpruned"] if _still_holds(entry, snapshot)],

@@ -113,6 +113,7 @@ class Pages:
             return _JsonResponse(CHAT.writer.error(error.status, error.code, str(error)), error.status)
         cleared = services.health.reset(routes)
         services.sessions.release_pins(routes)
+        services.quotas.reset(routes)
         services.token_caps.clear()
         services.refused_fields.clear()
         await services.saved()

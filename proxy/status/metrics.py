@@ -51,6 +51,15 @@ _ROUTE_GAUGES = {  # by key in the status: name, factor, help
     "success_rate": ("route_success_ratio", 1, "The share of recent attempts that answered."),
     "first_output_ms": ("route_first_output_seconds", 0.001, "The median wait for first output in recent answers."),
 }
+_QUOTA_GAUGES = {  # by key in the status: name, help
+    "remaining": ("route_quota_remaining", "What is left of an allowance, by its provider's headers."),
+    "limit": ("route_quota_limit", "The size of an allowance."),
+    "full_at": ("route_quota_full_timestamp_seconds", "When an allowance is full again."),
+}
+_SHARED_GAUGES = {
+    "requests_today": "Attempts on all of a provider's free models since midnight UTC.",
+    "requests_at_last_limit": "The day's attempts on them when one last met its limit.",
+}
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,7 @@ class Collector:
         for key, (name, factor, meaning) in _ROUTE_GAUGES.items():
             known = (({"route": route["profile"]}, route[key] * factor) for route in routes if route[key] is not None)
             yield _family(name, "gauge", meaning, known)
+        yield from _quota_gauges(routes, self.status["shared_quotas"])
 
     def _label(self, name: str) -> str:
         """The route's name if the config or the catalogue has it, or else `other`."""
@@ -122,6 +132,20 @@ def _spending_gauges(prefix: str, shares: list[tuple[dict[str, str], Json]]) -> 
     for key, (name, meaning) in _SPENDING.items():
         known = ((labels, share[key]) for labels, share in shares if share[key] or not share["unpriced_requests"])
         yield _family(prefix + name, "gauge", meaning, known)
+
+
+def _quota_gauges(routes: list[Json], shared_quotas: list[Json]) -> Iterator["Metric"]:
+    allowances = [
+        ({"route": route["profile"], "quota": allowance["name"], "unit": allowance["unit"]}, allowance)
+        for route in routes
+        for allowance in route["quota"]
+    ]
+    for key, (name, meaning) in _QUOTA_GAUGES.items():
+        known = ((labels, allowance[key]) for labels, allowance in allowances if allowance[key] is not None)
+        yield _family(name, "gauge", meaning, known)
+    for key, meaning in _SHARED_GAUGES.items():
+        known = (({"provider": shared["provider"]}, shared[key]) for shared in shared_quotas if shared[key] is not None)
+        yield _family(f"shared_quota_{key}", "gauge", meaning, known)
 
 
 def _pruning_sums(rows: list[tuple[dict[str, str], Json]]) -> Iterator["Metric"]:

@@ -36,6 +36,25 @@ class PaidTwin(Model):
     cache_write: Number
 
 
+class Allowance(Model):
+    """What is left of one of a route's quotas, by its provider's headers and the time since."""
+
+    name: str
+    unit: str
+    limit: int | None
+    remaining: Number
+    full_at: Number | None
+    read_at: Number
+
+
+class SharedQuota(Model):
+    """The daily count of all the free models of a provider."""
+
+    provider: str
+    requests_today: Stored
+    requests_at_last_limit: Stored
+
+
 class RouteStatus(Model):
     """What a route is, whether it can be used now, and its record."""
 
@@ -54,6 +73,7 @@ class RouteStatus(Model):
     held_by_privacy: bool
     not_pruned: str | None
     paid_twin: PaidTwin | None
+    quota: list[Allowance]
     requests_today: Stored
     requests_at_last_limit: Stored
     recent_attempts: int
@@ -216,6 +236,7 @@ class Status(Model):
     opencode_config: dict[str, Any]
     routes: list[RouteStatus]
     keep_warm: KeepWarm
+    shared_quotas: list[SharedQuota]
     sessions: list[SessionSummary]
     spending: dict[str, Period]
     savings: Savings

@@ -138,3 +138,24 @@ CREATE TABLE reservations (
 );
 CREATE TABLE cap_notices (subject TEXT PRIMARY KEY, time REAL NOT NULL);
 CREATE INDEX sessions_by_parent ON sessions (parent);
+
+-- What providers' headers last said of each account's quota, as a JSON list.
+CREATE TABLE quotas (
+    model TEXT NOT NULL, account TEXT NOT NULL, time REAL NOT NULL, readings TEXT NOT NULL, PRIMARY KEY (model, account)
+) WITHOUT ROWID;
+
+-- Every route's count for the day, when `limited` first met its limit on the latest day that it did.
+-- Routes may share a quota, and which of them do is not known here.
+CREATE TABLE counts_at_limit (
+    limited TEXT NOT NULL, time REAL NOT NULL, route TEXT NOT NULL, requests INTEGER NOT NULL,
+    PRIMARY KEY (limited, route)
+) WITHOUT ROWID;
+CREATE TRIGGER count_at_limit AFTER INSERT ON attempts WHEN new.outcome = 'quota' AND NOT EXISTS (
+    SELECT 1 FROM counts_at_limit WHERE limited = new.route AND time >= CAST(new.time / 86400 AS INTEGER) * 86400
+) BEGIN
+    DELETE FROM counts_at_limit WHERE limited = new.route;
+    INSERT INTO counts_at_limit
+        SELECT new.route, new.time, route, sum(requests) FROM totals
+        WHERE day = CAST(new.time / 86400 AS INTEGER) AND outcome NOT IN ('quota', 'unfit', 'stopped')
+        GROUP BY route;
+END;

@@ -37,6 +37,9 @@ class ManualClock(Clock):
         self.wall += seconds
         self.uptime += seconds
 
+    async def pause(self, seconds):
+        self.sleep(seconds)
+
 
 def answer(text="ok"):
     stream = stream_of("chat", text)

@@ -1,7 +1,7 @@
 // Routes in fallback order, then those outside it.
 
 import { html } from "./dom.js";
-import { NONE, clock, count, countdown, percent, wait, whole } from "./format.js";
+import { NONE, clock, compact, count, countdown, percent, wait, whole } from "./format.js";
 import { aside, bar, fold, row, section, table } from "./parts.js";
 
 const COLUMNS = [
@@ -31,6 +31,17 @@ function today({ requests_today: requests, requests_at_last_limit: limit }) {
   return [whole(requests), limit !== null && [bar(requests / limit), aside(`last limit at ${whole(limit)}`)]];
 }
 
+function allowance({ name, unit, limit, remaining, full_at: fullAt }, now) {
+  let amount = limit ? `${compact(remaining)} of ${compact(limit)}` : compact(remaining);
+  if (unit === "percent") amount = `${percent(remaining / 100)} of`;
+  return aside(`${amount} ${name} left${fullAt > now ? `, full in ${countdown(fullAt - now)}` : ""}`);
+}
+
+function sharedQuota({ provider, requests_today: requests, requests_at_last_limit: limit }) {
+  const last = limit === null ? "No limit has been met yet." : `The last limit came at ${whole(limit)}.`;
+  return ` The free models of ${provider} may share one quota, and have had ${count(requests, "request")} today. ${last}`;
+}
+
 function routeRow(route, place, now) {
   const { profile, provider, model } = route;
   const facts = [provider, !profile.endsWith(model) && model, route.free && "free"].filter(Boolean).join(" · ");
@@ -42,7 +53,7 @@ function routeRow(route, place, now) {
       aside(facts),
       route.not_pruned && aside(`Not pruned: ${route.not_pruned}`),
     ],
-    state(route, now),
+    [state(route, now), route.quota.map((each) => allowance(each, now))],
     today(route),
     html("span", { class: `tag ${route.retention}`, title: RETENTION[route.retention] }, route.retention),
     route.recent_attempts ? [percent(route.success_rate), aside(`of ${whole(route.recent_attempts)}`)] : NONE,
@@ -61,7 +72,8 @@ function groupOf(route) {
 export function routes(status, now) {
   const { chain = [], active = [], held, others } = Object.groupBy(status.routes, groupOf);
   const list = (group) => table(COLUMNS, group.map((route, n) => routeRow(route, route.in_chain && n + 1, now)));
-  return section("routes", "Routes", ["In fallback order for ", html("code", {}, status.chain_for), ". Days start at midnight UTC."],
+  const order = ["In fallback order for ", html("code", {}, status.chain_for), ". Days start at midnight UTC."];
+  return section("routes", "Routes", [...order, ...status.shared_quotas.map(sharedQuota)],
     html("div", { class: "card", tabindex: -1 },
       chain.length > 0 && list(chain),
       active.length > 0 && html("div", { class: "group" }, html("h3", {}, "Outside this order"), list(active)),
