@@ -11,12 +11,12 @@ from .calibration import FULL_HIT
 from .fit import Fit
 
 
-def visit_of(fit: Fit) -> Visit | None:
+def visit_of(fit: Fit, unrecorded_loss: float = 0) -> Visit | None:
     """What the request leaves in the cache, with the plan that shaped it."""
     if fit.visit is None or fit.basis is None:
         return fit.visit
     plan, _ = stored_form(fit.basis)
-    return replace(fit.visit, plan=plan, was_pruned=_is_pruned(fit))
+    return replace(fit.visit, plan=plan, was_pruned=_is_pruned(fit), unrecorded_loss=unrecorded_loss)
 
 
 def unplanned_loss(facts: RequestFacts, route: Route, fit: Fit, usage: Usage) -> tuple[int, float]:
@@ -29,6 +29,21 @@ def unplanned_loss(facts: RequestFacts, route: Route, fit: Fit, usage: Usage) ->
     tariff = fit.basis.policy.tariff
     extra_cost = tariff.cost(served, fit.tokens_after) - tariff.cost(fit.cached_tokens, fit.tokens_after)
     return fit.cached_tokens - served, extra_cost
+
+
+def net_saving(facts: RequestFacts, route: Route, fit: Fit, usage: Usage) -> float:
+    """In tokens at the plain input price, less any loss that the request before it left unrecorded."""
+    _, loss = unplanned_loss(facts, route, fit, usage)
+    return fit.tokens_saved - loss - _carried_loss(facts, route, fit)
+
+
+def _carried_loss(facts: RequestFacts, route: Route, fit: Fit) -> float:
+    last = facts.session.last_visit(route)
+    if last is None or fit.visit is None or facts.identity.is_side_call:
+        return 0
+    if last.checksums == fit.visit.checksums:  # a retry, whose plan shows the loss of the same cut
+        return max(0, last.unrecorded_loss + min(0, fit.tokens_saved))
+    return last.unrecorded_loss
 
 
 def _is_to_blame(facts: RequestFacts, route: Route, fit: Fit, usage: Usage) -> bool:

@@ -40,6 +40,7 @@ class Visit:
     checksums: str  # of its history, as `pruning.warmth.Outline` gives them
     plan: str = ""  # names one of the session's `plans`
     was_pruned: bool = False
+    unrecorded_loss: float = 0  # in full-price tokens; its reply broke off, and only whole answers record savings
 
 
 @dataclass(frozen=True, slots=True)

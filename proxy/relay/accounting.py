@@ -9,7 +9,7 @@ from ...dialects.stream.reply_filter import ReplyFilter
 from ...profiles.pricing import cost_of, cost_of_input
 from ...profiles.route import PriceClass, Route
 from ...pruning.fit import Fit
-from ...pruning.lost_cache import unplanned_loss
+from ...pruning.lost_cache import net_saving, unplanned_loss
 from ...store.outcomes import Ending, FailureKind
 from ...store.records import MISSES, REMOVED_SUMS, AttemptRow, CostSource
 from .incoming import Incoming
@@ -92,9 +92,9 @@ def _estimated_input(incoming: Incoming, route: Route, fit: Fit) -> Usage:
 
 
 def _account_savings(row: AttemptRow, incoming: Incoming, route: Route, fit: Fit, usage: Usage) -> None:
-    lost_tokens, loss = unplanned_loss(incoming.facts, route, fit, usage)
+    lost_tokens, _ = unplanned_loss(incoming.facts, route, fit, usage)
     row.tokens_rewritten = fit.rewritten + lost_tokens
-    row.tokens_saved = fit.tokens_saved - loss
+    row.tokens_saved = net_saving(incoming.facts, route, fit, usage)
     for lever, column in REMOVED_SUMS.items():
         setattr(row, column, fit.removed_by_lever.get(lever, 0))
     for miss in MISSES:

@@ -13,7 +13,7 @@ from ...profiles.route import Route
 from ...pruning.basis import stored_form
 from ...pruning.calibration import corrected_scale, observed_hit_share
 from ...pruning.fit import Fit
-from ...pruning.lost_cache import visit_of
+from ...pruning.lost_cache import net_saving, visit_of
 from ...routing.failures import Failure
 from ...routing.health import counts_against
 from ...routing.levels import Effort
@@ -56,6 +56,7 @@ class AttemptRecord:
         self._row.provider = route.provider.id
         self._row.project = project_of(incoming.arrival.caller.headers, self._facts.conversation.system)
         self._sent: Fit | None = None
+        self._has_visited = False
         self._reservation: Reservation | None = None
         self._on_close = ExitStack()
         self._on_close.callback(self._write_row)
@@ -139,8 +140,9 @@ class AttemptRecord:
                 self._announce("failover", note.text)
                 return
 
-    def _note_visit(self, fit: Fit) -> None:
-        visit = visit_of(fit)
+    def _note_visit(self, fit: Fit, unrecorded_loss: float = 0) -> None:
+        self._has_visited = True
+        visit = visit_of(fit, unrecorded_loss)
         if visit:
             self._services.sessions.note_visit(self._facts.identity.session, self._route, visit, fit.back_off_level)
 
@@ -162,6 +164,7 @@ class AttemptRecord:
             self._cool_down(Failure(FailureKind.CHARGED))
         row.effort = (outgoing.effort.level or "")[:LONGEST_EFFORT]
         accounting.account(row, self._incoming, self._route, outgoing.fit, reply)
+        self._carry_loss(outgoing.fit, reply.usage)
         _note_plan(row, outgoing)
         note_pause(row, self._incoming, outgoing, reply.reason)
         self._learn_from(outgoing.fit, reply.usage)
@@ -170,6 +173,12 @@ class AttemptRecord:
                 self._note_guard(action)
             if row.outcome == FailureKind.DEGENERATE:
                 self._note_guard("cut short a reply that kept repeating itself")
+
+    def _carry_loss(self, fit: Fit, usage: Usage) -> None:
+        """An answer that broke off has paid for its cut all the same, so the next one records that."""
+        if self._has_visited and self._row.outcome != Ending.OK:
+            saving = net_saving(self._facts, self._route, fit, usage)
+            self._note_visit(fit, unrecorded_loss=max(0, -saving))
 
     def _learn_from(self, fit: Fit, usage: Usage) -> None:
         """Keep what the reply means for the session's later plans."""

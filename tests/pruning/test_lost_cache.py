@@ -9,6 +9,7 @@ import respx
 
 from tests.proxy.in_process import HOST_A, InProcessProxy
 from tests.support.requests import long_session, request
+from tests.support.wire import data_event
 
 PRICES = {"input": 1, "output": 0, "cache_read": 0.1, "cache_write": 1.25}
 LOOK_BACK = 20
@@ -38,11 +39,15 @@ class MarkedCache:
         self.entries |= {prefixes[mark][0] for mark in marks}
         usage = {"cache_read_input_tokens": cached, "cache_creation_input_tokens": prefixes[-1][1] - cached}
         content = [{"type": "text", "text": "ok"}]
+        if body.get("stream"):  # it breaks off after its first words
+            start = data_event({"type": "message_start", "message": {"usage": usage}})
+            words = data_event({"type": "content_block_start", "index": 0, "content_block": content[0]})
+            return httpx.Response(200, content=start + words)
         return httpx.Response(200, json={"content": content, "stop_reason": "end_turn", "usage": usage})
 
 
-def ledger_of(modes):
-    """The rows of one session, whose last requests are sent in these modes."""
+def ledger_of(modes, breaks_at=None):
+    """The rows of one session, whose last requests are sent in these modes. One reply may break off."""
     model = {"provider": "lab", "model": "m", "dialect": "messages", "cost": PRICES, "quirks": {"cache": "marks"}}
     profiles = {mode: model | {"prune": {"mode": mode}} for mode in modes}
     network = respx.Router()
@@ -50,8 +55,9 @@ def ledger_of(modes):
     config = {"default_provider": "lab", "providers": {"lab": {"base_url": HOST_A.url}}, "profiles": profiles}
     session = f"ses_{'_'.join(modes)}"
     with closing(InProcessProxy(config, network)) as proxy:
-        for steps, mode in enumerate(modes, start=len(HISTORY) - len(modes)):
-            body = request("messages", HISTORY[:steps], model=mode, stream=False)
+        for number, mode in enumerate(modes):
+            steps = HISTORY[: number - len(modes)]
+            body = request("messages", steps, model=mode, stream=number == breaks_at)
             proxy.request("POST", "/v1/messages", json=body, headers={"x-opencode-session-id": session})
         return proxy.request("GET", f"/status/sessions/{session}").json()["attempts"]
 
@@ -63,6 +69,15 @@ def test_the_request_after_a_change_of_mode_shows_its_loss(modes):
     true_saving = unpruned["cost"] - after_change["cost"]
     assert true_saving < 0
     assert after_change["cost_saved"] == pytest.approx(true_saving, rel=0.25)
+
+
+def test_the_loss_of_a_reply_that_broke_off_comes_off_the_next_saving():
+    unpruned = ledger_of(("off", "off", "off"))[1:]
+    pruned = ledger_of(("watch", "balanced", "balanced"), breaks_at=1)[1:]
+    true_saving = sum(row["cost"] for row in unpruned) - sum(row["cost"] for row in pruned)
+    assert [row["outcome"] for row in pruned] == ["cut", "ok"]
+    assert true_saving < 0
+    assert pruned[-1]["cost_saved"] == pytest.approx(true_saving, rel=0.25)
 
 
 def test_a_warm_pruned_request_shows_its_saving():
