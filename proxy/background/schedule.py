@@ -34,6 +34,7 @@ def start_chores(services: Services) -> None:
         Warmer(services).check: 1,
         services.measure_fleet: 30,
         reread_keys: 30,
+        services.meter.settle_abandoned: 30,
         roll_up: 600,
         discover: 600,
     }

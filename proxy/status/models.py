@@ -226,6 +226,28 @@ class KeepWarm(Model):
     would_save: PingBalance
 
 
+class Cap(Model):
+    """A spending cap, and how much of it is used."""
+
+    name: str
+    setting: str
+    period: str
+    limit: Number
+    spent: Number
+    reserved: Number
+    resets_at: Number | None
+    session: str | None
+    reached: bool
+    warning: str | None
+
+
+class CapNotice(Model):
+    """A warning that a cap is near or reached."""
+
+    time: Number
+    text: str
+
+
 class Status(Model):
     """GET /status"""
 
@@ -240,6 +262,7 @@ class Status(Model):
     sessions: list[SessionSummary]
     spending: dict[str, Period]
     savings: Savings
+    caps: list[Cap]
     unpruned: list[UnprunedRoute]
     latency: list[Latency]
     warnings: list[str]
@@ -305,6 +328,7 @@ class SessionAttempts(Model):
     """GET /status/sessions/ID"""
 
     attempts: list[LedgerRow]
+    cap_notices: list[CapNotice] = []
 
 
 class ResetResult(Model):

@@ -12,6 +12,7 @@ from tests.support.fleets import DEEPSEEK, GLM, route_in
 from tests.support.provider import Fail, Raw, Say, ScriptedProvider, quota
 from tests.support.proxy import Proxy
 from tests.support.requests import Step, Use, User, long_session, request
+from tests.support.wire import Usage
 
 QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
 HOSTILE = "<img src=x onerror=alert(1)>\"'</td><script>alert(2)</script>" + "w" * 120
@@ -75,6 +76,17 @@ def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
         expect(chain.first).to_contain_text(fact)
     countdown = chain.first.get_by_text(re.compile(r"Back in [12]h"))
     expect(countdown).not_to_have_text(countdown.inner_text())
+
+
+@pytest.mark.full
+def test_a_cap_is_shown_with_its_use_and_its_warning(page, provider, start_proxy):
+    priced = FREE | {"model": "big", "cost": {"input": 0, "output": 1_000_000}}
+    proxy = start_proxy({"profiles": {"big": priced}, "spend": {"session": 20, "day": 5}})
+    provider.queue(Say("ok", usage=Usage(9, 4)))
+    hello(proxy, "big")
+    page.goto(proxy.url)
+    expect(page.locator("#caps tbody tr").first).to_contain_text(re.compile(r"session.*\$4.00\$20.00"))
+    expect(page.locator("#caps .note")).to_contain_text("The daily spending cap is 80% used")
 
 
 def test_savings_keep_the_bill_apart_from_estimates_and_give_their_basis(page, busy):
