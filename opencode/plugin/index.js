@@ -53,16 +53,23 @@ function changeOfModel(asked, attempts) {
   return { text, warns: Boolean(failover) }
 }
 
+// Names the repository or else the working folder. Outside a repository, OpenCode gives a file system's top as the root.
+function projectHeader(folders) {
+  const folder = folders.find((path) => typeof path === "string" && !/^([a-z]:)?[\\/]*$/i.test(path))
+  return folder ? { "x-tokenweir-project": encodeURIComponent(folder.toWellFormed()) } : {}
+}
+
 class Link {
   #sessions = new Map()
   #capsShown = new Set()
 
-  constructor(options, show) {
+  constructor(options, show, folders) {
     const { TOKENWEIR_ORIGIN, TOKENWEIR_PORT, TOKENWEIR_EFFORT_TOOL } = process.env
     this.origin = TOKENWEIR_ORIGIN || options?.origin || `http://127.0.0.1:${TOKENWEIR_PORT || 8437}`
     this.offersEffortTool = TOKENWEIR_EFFORT_TOOL === "1" || options?.effortTool === true
     this.gateways = new Gateways(this.origin, options?.gateways)
     this.show = show
+    this.project = projectHeader(folders)
   }
 
   // The headers to add to a request: none, unless it goes to the proxy.
@@ -74,6 +81,7 @@ class Link {
       // An agent's name may hold characters that a header cannot.
       "x-tokenweir-role": role.replace(/[^ -~]/gu, "_"),
       "x-tokenweir-effort": effortPicked && role !== "title" ? "user" : "default",
+      ...this.project,
     }
   }
 
@@ -131,10 +139,10 @@ function obeyAddressVariables(config, origin, addressVariables = {}) {
   }
 }
 
-async function server({ client }, options) {
+async function server({ client, worktree, directory }, options) {
   // `tokenweir run` set these for OpenCode's own start, which is over; the agent's commands must not inherit them.
   for (const name of process.env.TOKENWEIR_STARTUP_VARIABLES?.split(",") ?? []) delete process.env[name]
-  const link = new Link(options, (body) => client.tui.showToast({ body }))
+  const link = new Link(options, (body) => client.tui.showToast({ body }), [worktree, directory])
   bypassWebProxy(link.origin)
   const { name, description, properties, answer } = EFFORT_TOOL
   let agents = {}
@@ -182,7 +190,8 @@ async function server({ client }, options) {
 
 async function setup(context) {
   const notices = await context.rpc.register(NOTICES, {})
-  const link = new Link(context.options, (notice) => notices.events.emit("notice", notice))
+  const folders = [context.location?.project?.directory, context.location?.directory]
+  const link = new Link(context.options, (notice) => notices.events.emit("notice", notice), folders)
   await context.model.transform((models) => {
     startVersion2(models, context.options?.autoProvider)
     keepTitlesVersion2(models)

@@ -67,6 +67,8 @@ def test_a_custom_agent_works_through_run_with_a_token_a_failover_and_the_effort
     tool = next(tool["function"] for tool in sent[0].body["tools"] if tool["function"]["name"] == "request_effort")
     assert tool["parameters"]["properties"]["reason"]["type"] == "string"
     assert sent[-1].results[0].startswith("Noted.")
+    assert f"project {launcher.project.name})" in run.stderr
+    assert not any("x-tokenweir-project" in received.headers for received in provider.requests)
     assert run.stderr.splitlines()[-1] == "tokenweir: 1 failover: from first to second"
 
 

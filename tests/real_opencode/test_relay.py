@@ -161,6 +161,9 @@ def test_subagents_get_their_tiers(version, dialect, opencode, provider, start_p
     assert run.returncode == 0, run.stdout + run.stderr
     roles = ["build", "explore", "build", "subagent", "build"]
     assert [received.effort for received in main_requests(provider)] == [TIERS[role] for role in roles]
+    status = proxy.status()
+    assert [session["project"] for session in status["sessions"]] == [client.project.name] * 3
+    assert [share["name"] for share in status["spending"]["all"]["by_project"]] == [client.project.name]
 
 
 @pytest.mark.full
