@@ -22,6 +22,7 @@ from ..ab.tasks import load_tasks, save_tasks, shipped_tasks
 from ..config.loading import Sources
 from ..config.paths import data_dir
 from ..core.errors import ConfigError, TokenweirError
+from ..core.money import dollars
 from ..opencode.launch import find_opencode
 from ..routing.floor import training_notice
 from .ab_progress import Progress, say
@@ -118,7 +119,7 @@ def _in_words(estimate: Estimate) -> str:
     elif not any(estimate.dollars):
         cost = f"{requests}, free of charge"
     else:
-        cost = f"{requests}, ${estimate.dollars[0]:,.2f} to ${estimate.dollars[1]:,.2f}"
+        cost = f"{requests}, {dollars(estimate.dollars[0])} to {dollars(estimate.dollars[1])}"
     if estimate.measured_runs:
         return f"{cost}, going by {counted(estimate.measured_runs, 'run')} so far"
     return f"{cost}, if a run takes {planning.ASSUMED_REQUESTS} requests of {planning.ASSUMED_INPUT:,} tokens"

@@ -6,6 +6,7 @@ from ..ab.ledger import Ledger
 from ..ab.plan import Slot
 from ..ab.results import Try
 from ..core.durations import duration
+from ..core.money import dollars
 from .output import counted, printable
 
 _CLEAR_LINE = "\r\x1b[K"
@@ -31,7 +32,7 @@ class Progress:
         run = ended.run
         facts = [run.outcome.label, counted(run.requests, "request"), duration(run.seconds)]
         if run.cost:
-            facts.append(f"${run.cost:,.2f}")
+            facts.append(dollars(run.cost))
         if ended.refused_prompts:
             facts.append(f"{counted(ended.refused_prompts, 'permission prompt')} refused")
         if ended.reason:

@@ -164,7 +164,7 @@ def _show_caps(route: Route, snapshot: ConfigSnapshot) -> None:
 def _show_terms(route: Route, snapshot: ConfigSnapshot) -> None:
     lines = [
         route.id,
-        f"Price: {price_text(route)}",
+        f"Price: {price_text(route).removeprefix('price ')}",
         f"Retention: {retention_text(route, snapshot.settings.privacy)}",
     ]
     if route.terms.note:

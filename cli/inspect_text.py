@@ -8,6 +8,7 @@ from itertools import groupby
 from rich.cells import cell_len, set_cell_size
 
 from ..core.jsonio import Json
+from ..core.money import dollars
 from .output import counted, printable
 
 WIDTH = 80
@@ -102,7 +103,7 @@ def _show_totals(story: Json) -> None:
     _say(f"{verb}, net of lost cache and recalls: {counted(abs(saved), 'full-price token')}.")
     if story["usd_saved"]:
         verb = "saving" if story["usd_saved"] > 0 else "loss"
-        _say(f"The ledger has a {verb} of ${abs(story['usd_saved']):,.4f}, tool definitions included.")
+        _say(f"The ledger has a {verb} of {dollars(abs(story['usd_saved']))}, tool definitions included.")
 
 
 def _show_timeline(story: Json) -> None:

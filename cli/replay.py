@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..config.loading import Sources
+from ..core.money import dollars
 from ..opencode.history.reader import open_history
 from ..opencode.history.requests import requests_in
 from ..opencode.wiring.files import database_file
@@ -44,7 +45,11 @@ def _show(figures: Figures) -> None:
     reported = figures["reported"]
     print(printable(f"{figures['source']}: sessions {figures['sessions']:,}, requests {figures['requests']:,}"))
     print(f"OpenCode recorded {reported['input_tokens']:,} input tokens ({reported['cached_tokens']:,} cached)", end="")
-    print(f" and {_dollars(reported['usd'])} with output.\n\nEstimated input, net of lost cache:\n")
+    if reported["usd"]:
+        print(f" and {dollars(reported['usd'])} with output.")
+    else:
+        print(" and no cost: its models were free, or it knew no price for them.")
+    print("\nEstimated input, net of lost cache:\n")
     _show_rules(figures["estimated"])
     print("\nTokens not sent, by what was removed:\n")
     _show_levers(figures["estimated"])
@@ -107,7 +112,5 @@ def _show_models(models: list[Figures]) -> None:
 
 def _dollars(amount: float | None) -> str:
     if amount is None:
-        return "-"
-    if amount and amount < 1:
-        return f"${amount:,.4f}"
-    return f"${amount:,.2f}"
+        return "no price"
+    return dollars(amount)

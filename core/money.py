@@ -14,9 +14,7 @@ def dollars(amount: float) -> str:
         return f"{sign}<${_SMALLEST_SHOWN}"
     if size >= 0.1:
         return f"{sign}${size:,.2f}"
-    digits = f"{size:.4f}"
-    if size >= 0.01:
-        digits = f"{size:.3f}".removesuffix("0")
+    digits = f"{size:.2g}".ljust(len("0.10"), "0")
     return f"{sign}${digits}"
 
 
