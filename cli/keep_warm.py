@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from ..core.jsonio import Json
+from ..core.money import dollars
 from .output import counted
 
 
@@ -23,6 +24,6 @@ def outcome(balance: Json) -> str:
     verb = "saved"
     if balance["net_usd"] < 0:
         verb = "lost"
-    pings = f"{counted(balance['pings'], 'ping')} for ${balance['pings_usd']:,.2f}"
+    pings = f"{counted(balance['pings'], 'ping')} for {dollars(balance['pings_usd'])}"
     pauses = counted(balance["misses_avoided"], "pause")
-    return f"{verb} about ${abs(balance['net_usd']):,.2f} net: {pings}, and the cache kept through {pauses}"
+    return f"{verb} about {dollars(abs(balance['net_usd']))} net: {pings}, and the cache kept through {pauses}"

@@ -10,11 +10,13 @@ from ...profiles.pricing import cost_of
 from ...pruning.keep_warm.renewal import ping_body, was_renewed
 from ...pruning.keep_warm.rule import is_worth_a_ping
 from ...routing.failures import AttemptError
+from ...routing.quota.level import Demand
 from ...store.notes import Note, NoteKind
 from ...store.outcomes import Ending
 from ...store.records import AttemptRow
 from ..relay.accounting import charge
 from ..relay.incoming import without_blocking
+from ..relay.quota_step import QuotaClaim
 from ..state.held_requests import Held
 from ..state.services import Services
 from ..upstream.transport import read_all
@@ -53,6 +55,8 @@ class Warmer:
         if held.terms.is_too_late(self._idle(held)):
             return False
         if services.health.cooldown_of(held.route, held.account, services.now()):
+            return False
+        if services.quotas.longest_wait((held.route.key, held.account), _demand_of(held), services.now()):
             return False
         return is_worth_a_ping(held.terms, held.pause, held.pings)
 
@@ -121,11 +125,22 @@ class Warmer:
 
     async def _post(self, held: Held, body: bytes) -> tuple[int, bytes]:
         headers = held.headers | {"accept": "application/json"}
-        reply = await self._services.upstream.send("POST", held.url, headers.items(), body, None)
+        services = self._services
+        ticket = services.quotas.begin((held.route.key, held.account), _demand_of(held), services.now())
+        quota = QuotaClaim(services, held.route, ticket)
+        try:
+            reply = await services.upstream.send("POST", held.url, headers.items(), body, None)
+            quota.note_reply(reply)
+        finally:
+            quota.end()
         try:
             return reply.status, await read_all(reply.chunks())
         finally:
             await reply.close()
+
+
+def _demand_of(held: Held) -> Demand:
+    return Demand(held.pause.prefix, uncached_prompt=0, longest_reply=0)
 
 
 def _new_row(held: Held, now: float) -> AttemptRow:

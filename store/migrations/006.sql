@@ -11,7 +11,7 @@ ALTER TABLE sessions ADD COLUMN cost_estimated REAL NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN unpriced_requests INTEGER NOT NULL DEFAULT 0;
 
 -- Money by quarter hour since 1970, since every time zone's days begin on one.
--- `requests` counts the attempts that answered or may be billed. Quarter 0 holds all that has been rolled up.
+-- `requests` counts the attempts that answered or may be billed, but not pings. Quarter 0 holds all that has been rolled up.
 CREATE TABLE spending (
     quarter INTEGER NOT NULL, provider TEXT NOT NULL, route TEXT NOT NULL, model TEXT NOT NULL, project TEXT NOT NULL,
     requests INTEGER NOT NULL, cost REAL NOT NULL, cost_estimated REAL NOT NULL, cost_saved REAL NOT NULL,
@@ -125,8 +125,8 @@ CREATE TRIGGER sum_attempt AFTER INSERT ON attempts BEGIN
     UPDATE sessions SET project = attempts.project FROM attempts
         WHERE sessions.id = new.session AND attempts.id = new.id AND attempts.project NOT IN ('', sessions.project);
     INSERT INTO spending_additions SELECT
-        quarter, provider, route, model, project, 1, cost, cost_estimated, cost_saved, cost_if_paid, unpriced_requests,
-        tokens_before, tokens_after, tokens_saved
+        quarter, provider, route, model, project, role != 'keep_warm', cost, cost_estimated, cost_saved, cost_if_paid,
+        unpriced_requests, tokens_before, tokens_after, tokens_saved
     FROM attempt_spending WHERE id = new.id;
 END;
 

@@ -38,6 +38,7 @@ class Session:
         self.sent = []
         self.calls = []
         self.refusal = None
+        self.reply_headers = {"content-type": "text/event-stream"}
         network.post(url + wire.PATHS[self.dialect]).mock(side_effect=self._answer)
         profile = {"provider": self.provider, "model": self.model, "cost": PRICES, "retention": "zero-retention"}
         self.proxy = open_proxy({"profiles": {"coder": profile}} | config, self.clock)
@@ -75,7 +76,7 @@ class Session:
             return httpx.Response(200, json=wire.WHOLE[self.dialect](replace(answer, text="", calls=[])))
         stream = wire.STREAMED[self.dialect](answer)
         content = b"".join([*stream.opening, *stream.output, *stream.ending])
-        return httpx.Response(200, content=content, headers={"content-type": "text/event-stream"})
+        return httpx.Response(200, content=content, headers=self.reply_headers)
 
 
 @pytest.fixture
@@ -107,6 +108,7 @@ def test_pings_are_spending_but_not_requests_and_status_nets_them(start):
     net = pytest.approx(MISS_USD - 2 * READ_USD)
     assert status["keep_warm"]["saved"] == {"pings": 2, "pings_usd": 2 * READ_USD, "misses_avoided": 1, "net_usd": net}
     assert status["savings"]["requests"] == status["latency"][0]["requests"] == 2
+    assert {period["requests"] for period in status["spending"].values()} == {2}
     assert status["savings"]["reported"]["cached"] == 3 * TOKENS
     assert "has saved about $0.44 net: 2 pings" in keep_warm_lines(status["keep_warm"])[0]
 
@@ -200,7 +202,13 @@ def cool_down(session):
     session.refusal = None
 
 
-@pytest.mark.parametrize("event", [turn_off, compact, sleep_past_the_lifetime, cool_down])
+def use_up_the_quota(session):
+    left = {"limit": "1", "remaining": "0", "reset": "2024-10-04T13:00:00Z"}  # an hour from now
+    session.reply_headers |= {f"anthropic-ratelimit-requests-{name}": value for name, value in left.items()}
+    session.ask()
+
+
+@pytest.mark.parametrize("event", [turn_off, compact, sleep_past_the_lifetime, cool_down, use_up_the_quota])
 def test_the_request_is_let_go(start, event):
     session = start()
     session.ask()
