@@ -1,7 +1,5 @@
 """Spending caps on the command line: their lines in `status`, and the daily cap that `fallback add` offers."""
 
-from collections.abc import Iterator
-
 import typer
 
 from ..config.spend import read_amount
@@ -9,14 +7,17 @@ from ..core.durations import duration
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
 from ..core.money import dollars
+from .output import printable
 
 SUGGESTED_DAILY_CAP = "$5"
 
 
-def cap_lines(status: Json) -> Iterator[str]:
+def show_caps(status: Json) -> None:
     """One line for each cap. A proxy that was started before an upgrade reports none."""
-    for cap in status.get("caps", ()):
-        yield cap["warning"] or _use_of(cap, status["time"])
+    if status.get("caps"):
+        print()
+        for cap in status["caps"]:
+            print(printable(cap["warning"] or _use_of(cap, status["time"])))
 
 
 def _use_of(cap: Json, now: float) -> str:

@@ -6,7 +6,7 @@ from ..client.running import ask_proxy
 from ..config.loading import Sources
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
-from .caps import cap_lines
+from .caps import show_caps
 from .keep_warm import keep_warm_lines
 from .output import counted, print_result, print_table, printable
 from .quota import quota_lines
@@ -35,8 +35,7 @@ def _show(status: Json, period: str) -> None:
         print(printable(line))
     if "spending" in status:  # a proxy that was started before an upgrade reports none
         show_spending(status["spending"], period)
-    for line in cap_lines(status):
-        print(printable(line))
+    show_caps(status)
     _show_savings(status["savings"])
     for line in keep_warm_lines(status.get("keep_warm")):
         print(line)

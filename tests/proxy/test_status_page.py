@@ -87,6 +87,9 @@ def test_a_cap_is_shown_with_its_use_and_its_warning(page, provider, start_proxy
     page.goto(proxy.url)
     expect(page.locator("#caps tbody tr").first).to_contain_text(re.compile(r"session.*\$4.00\$20.00"))
     expect(page.locator("#caps .note")).to_contain_text("The daily spending cap is 80% used")
+    provider.queue(Say("ok", usage=Usage(9, 1)))
+    hello(proxy, "big")
+    expect(page.locator("#headline")).to_contain_text("The daily spending cap is reached")
 
 
 def test_savings_keep_the_bill_apart_from_estimates_and_give_their_basis(page, busy):

@@ -12,6 +12,10 @@ export function verdict(status, now) {
   if (!chain.length) {
     return { tone: "down", title: "No route is allowed", detail: "Name a model, or add one to privacy.allow." };
   }
+  const cap = status.caps?.find(({ reached }) => reached);
+  if (serving && cap) {
+    return { tone: "caution", title: `The ${cap.name} is reached`, detail: "The paid routes that it covers are passed over." };
+  }
   if (!serving) return { tone: "down", title: "Every route is down", detail: back(inCooldown[0]) };
   if (serving === chain[0]) return { tone: "up", title: `Ready on ${serving.profile}`, detail: ready };
   return { tone: "caution", title: `Falling back to ${serving.profile}`, detail: `${back(chain[0])} ${ready}` };
