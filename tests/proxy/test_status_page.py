@@ -116,6 +116,15 @@ def test_spending_follows_the_chosen_period_and_an_unknown_price_is_not_zero(pag
     expect(page.locator("#spending")).to_contain_text("~$0.0042 spent today")
 
 
+@pytest.mark.full
+def test_what_keeping_the_cache_warm_would_save_is_shown(page, busy):
+    status = busy.status()
+    status["keep_warm"]["would_save"] = {"pings": 7, "pings_usd": 0.14, "misses_avoided": 2, "net_usd": 0.82}
+    page.route("**/status", lambda route: route.fulfill(json=status))
+    page.goto(busy.url)
+    expect(page.locator("#savings")).to_contain_text(re.compile(r"\$0.82 would have been saved.*7 pings for \$0.14"))
+
+
 def test_a_loss_is_shown_as_one(page, busy):
     status = busy.status()
     status["savings"]["estimated"] |= {"cost_saved": -1.5, "tokens_saved": -500}
