@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..config.settings import Settings
-from ..core.jsonio import Json, dig
+from ..core.jsonio import Json, as_object, dig
 from ..opencode.requests.identity import SIDE_ROLES
 from ..store.notes import NoteKind
 from ..store.outcomes import Ending
@@ -49,7 +49,7 @@ def summary_since(settings: Settings, before: Json | None) -> Summary | None:
         tokens_before=added("estimated.tokens_before"),
         tokens_not_sent=added("estimated.tokens_not_sent"),
         tokens_saved=added("estimated.tokens_saved"),
-        spent=_spent(dig(before, "spending.all") or {}, dig(after, "spending.all") or {}),
+        spent=_spent(as_object(dig(before, "spending.all")), as_object(dig(after, "spending.all"))),
         watched={name: added(f"watched.{name}") for name in WATCHED},
         unpruned=unpruned,
         awaits_a_cut=_awaits_a_cut(attempts, unpruned),
