@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from ..config.settings import Privacy
 from ..profiles.route import Route
 from ..store.outcomes import FailureKind
+from .cap_text import cap_name
+from .caps import Limit, is_metered
 from .chain import Chain
 from .floor import line_allowing
 from .spares import is_below_floor, may_cost_money, most_private_first, price_text
@@ -25,6 +27,7 @@ class Means:
     config_file: str
     offers: Sequence[Route]  # a paid model at each provider with a key
     is_available: Callable[[Route], bool]  # it has a key, admits this client, and is in no cooldown
+    caps_reached: Sequence[Limit] = ()
 
 
 def advice(failures: Failures, chain: Chain, means: Means, from_opencode: bool) -> list[str]:
@@ -34,10 +37,22 @@ def advice(failures: Failures, chain: Chain, means: Means, from_opencode: bool) 
     if held:
         names = ", ".join(f"{route.id} ({route.retention})" for route in held)
         lines.append(f"Held back by privacy.minimum: {names}.")
+    if chain.takes_spares:
+        lines += _caps_on_offers(means)
     step = _mending_a_route(failures, means) or _finding_another_route(held, failures, chain, means, from_opencode)
     if step:
         lines.append(step)
     return lines
+
+
+def _caps_on_offers(means: Means) -> list[str]:
+    """Why a paid route that the user has a key for is not the way out."""
+    caps = [cap for cap in means.caps_reached if any(cap.covers(route) for route in means.offers)]
+    return [f"The {cap_name(cap)} (`{cap.setting}`) is reached, so a paid route under it is no help." for cap in caps]
+
+
+def _is_capped(route: Route, means: Means) -> bool:
+    return is_metered(route) and any(cap.covers(route) for cap in means.caps_reached)
 
 
 def _mending_a_route(failures: Failures, means: Means) -> str | None:
@@ -70,7 +85,7 @@ def _finding_another_route(
 
 
 def _able_to_answer(routes: list[Route], failures: Failures, means: Means) -> list[Route]:
-    available = [route for route in routes if means.is_available(route)]
+    available = [route for route in routes if means.is_available(route) and not _is_capped(route, means)]
     return [route for route in available if not any(_shares_failure(route, *failure) for failure in failures)]
 
 

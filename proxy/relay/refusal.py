@@ -36,7 +36,8 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
         relayed = no_route.relayable(failed)
     if relayed is None or relayed.failure is None:
         from_opencode = incoming.facts.identity.from_opencode
-        raise no_route.no_route_error(failed, incoming.chain, _means(incoming), from_opencode, incoming.services.now())
+        means = await _means(incoming)
+        raise no_route.no_route_error(failed, incoming.chain, means, from_opencode, incoming.services.now())
     await _relay_error(incoming, relayed.route, relayed.failure, client)
 
 
@@ -47,7 +48,7 @@ def _own_refusal(incoming: Incoming, failed: list[FailedRoute]) -> FailedRoute |
     return None
 
 
-def _means(incoming: Incoming) -> Means:
+async def _means(incoming: Incoming) -> Means:
     snapshot = incoming.snapshot
     services = incoming.services
 
@@ -56,7 +57,10 @@ def _means(incoming: Incoming) -> Means:
             return False
         return not services.health.cooldown_of(route, account_of(incoming.key_for(route)), services.now())
 
-    return Means(snapshot.settings.privacy, portable_name(snapshot.sources.file), keyed_offers(snapshot), is_available)
+    who = incoming.facts.identity
+    caps_reached = await services.meter.caps_reached(who.session, who.parent)
+    config_file = portable_name(snapshot.sources.file)
+    return Means(snapshot.settings.privacy, config_file, keyed_offers(snapshot), is_available, caps_reached)
 
 
 async def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> None:

@@ -69,6 +69,14 @@ class Meter:
             return []
         return [limit for limit in self.limits() if limit.covers(route)]
 
+    async def caps_reached(self, session: str, parent: str | None) -> list[Limit]:
+        """The caps that would now stop a paid request of the session."""
+        limits = self.limits()
+        if not limits:
+            return []
+        query = partial(read_standings, limits=limits, session=session, parent=parent, now=self._now())
+        return [standing.limit for standing in reached(await asyncio.wrap_future(self._store.read(query)))]
+
     async def reserve(self, route: Route, row: AttemptRow, most: float, *, wait: bool = True) -> Reservation | None:
         """Set aside `most` dollars for the attempt that `row` will record. None if no cap is on the route.
 

@@ -49,6 +49,13 @@ def test_the_all_spent_message_names_one_command_and_no_model_of_the_spent_quota
     assert groq.requests == []
 
 
+def test_the_all_spent_message_advises_no_paid_model_while_the_cap_is_reached(with_key):
+    proxy, _ = with_key("groq", spend={"day": 0})
+    message = message_of(ask(proxy, "auto", headers=OPENCODE))
+    assert "groq/" not in message
+    assert "The daily spending cap (`spend.day`) is reached" in message
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_openrouter_takes_over_and_is_told_to_enforce_the_floor(with_key, dialect):
     proxy, router = with_key("openrouter")
