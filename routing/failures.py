@@ -69,6 +69,14 @@ class Failure:
     headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
     by_address: bool = False  # the limit is on this machine, whichever key it uses
     error: ProviderError = field(default_factory=ProviderError)  # the body, parsed
+    never_connected: bool = False  # so the provider saw nothing of the request
+
+    @property
+    def outcome(self) -> FailureKind:
+        """What the ledger files it under."""
+        if self.never_connected:
+            return FailureKind.UNCONNECTED
+        return self.kind
 
     @property
     def traits(self) -> FailureClass:

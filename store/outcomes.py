@@ -14,6 +14,7 @@ class FailureKind(StrEnum):
     CLIENT_REFUSED = "client_refused"
     OVERLOAD = "overload"
     NETWORK = "network"
+    UNCONNECTED = "unconnected"  # how the ledger files a `network` failure in which no connection opened
     STALL = "stall"
     CUT = "cut"
     OVERFLOW = "overflow"
@@ -39,7 +40,7 @@ class Ending(StrEnum):
 
 Outcome = Ending | FailureKind
 
-NEVER_SENT = (FailureKind.UNFIT, Ending.STOPPED)  # and so used no quota
+NEVER_SENT = (FailureKind.UNFIT, FailureKind.UNCONNECTED, Ending.STOPPED)  # and so used no quota
 PINGS = (Ending.RENEWED, Ending.NOT_RENEWED)
 _ABOUT_THE_REQUEST = frozenset(
     {

@@ -95,7 +95,7 @@ def route_records(
 ) -> dict[str, Json]:
     """By route: its recent success rate and latency, and how far into its quota it is."""
     records = defaultdict[str, Json](dict, _reliability(recent or recent_attempts(connection)))
-    sent_today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome NOT IN (?, ?) GROUP BY 1"
+    sent_today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome NOT IN (?, ?, ?) GROUP BY 1"
     for route, requests in connection.execute(sent_today, (int(now // DAY), *NEVER_SENT)):
         records[route]["requests_today"] = requests
     for route, requests in connection.execute("SELECT route, requests FROM limit_hits"):

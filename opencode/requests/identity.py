@@ -71,8 +71,12 @@ def named_session(headers: Mapping[str, str]) -> str | None:
     return _first(headers, _SESSION_HEADERS)
 
 
+def named_parent(headers: Mapping[str, str]) -> str | None:
+    return _first(headers, _PARENT_HEADERS)
+
+
 def identify(headers: Mapping[str, str], conversation: Conversation, modes: SessionOpening) -> Identity:
-    parent = _first(headers, _PARENT_HEADERS)
+    parent = named_parent(headers)
     session = named_session(headers)
     if session is None:
         opening = as_text(conversation.fields.get("prompt_cache_key")) or conversation.system + modes.first_words

@@ -6,6 +6,7 @@ from ...core.jsonio import as_object, parsed
 from ...core.log import log, log_defect
 from ...dialects.dialect import dialect_named
 from ...dialects.events import Usage
+from ...dialects.usage import stated_cost
 from ...profiles.pricing import cost_of
 from ...pruning.keep_warm.renewal import ping_body, was_renewed
 from ...pruning.keep_warm.rule import is_worth_a_ping
@@ -115,9 +116,10 @@ class Warmer:
             row.notes.append(Note(NoteKind.FAILURE, f"the ping was refused with status {status}"))
             return
         usage = _usage_in(answer, held.dialect)
-        if usage.input:
+        stated = stated_cost(as_object(parsed(answer)))
+        if usage.input or stated is not None:
             row.cost_estimated = 0
-            charge(row, held.route, settings, usage, stated=None, estimate=None)
+            charge(row, held.route, settings, usage, stated, estimate=None)
         if was_renewed(usage, held.pause.prefix):
             row.outcome = Ending.RENEWED
         else:

@@ -55,7 +55,7 @@ async def pass_through(
         url = f"{url}?{client.query}"
     headers = _headers_for_call(services, caller, client.method, path)
     route = route or services.snapshot.registry.for_model(provider, "*")
-    record = RelayedRecord(services, route, named_session(caller.headers) or _NO_SESSION, path, body)
+    record = RelayedRecord(services, route, caller.headers, path, body)
     try:
         await record.reserve(client.method, path)
     except AttemptError as error:
@@ -75,7 +75,7 @@ async def _relay(
     try:
         reply = await services.upstream.send(client.method, url, headers.items(), body, connect_seconds)
     except AttemptError as error:
-        record.note_end(error.failure.kind)
+        record.note_end(error.failure.outcome)
         raise RequestError(f"tokenweir: {provider.id} is {error}", 502, "unreachable") from None
     record.note_status(reply.status)
     try:

@@ -105,7 +105,7 @@ class AttemptRecord:
         """Returns the failed route, with its cooldown if this failure began one."""
         if failure.kind == FailureKind.OVERFLOW and self._sent:
             learn_from_overflow(self._incoming, self._route, self._sent, failure)
-        self._row.outcome = failure.kind
+        self._row.outcome = failure.outcome
         if failure.kind in _TOO_LARGE and not self._sent:  # found here, so it used none of the provider's quota
             self._row.outcome = FailureKind.UNFIT
         self._note(NoteKind.FAILURE, failure.reason)

@@ -3,12 +3,15 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 from ...core.jsonio import Json, as_object
 from ...dialects.events import Usage
 from ...dialects.tokens import CHARACTERS_PER_TOKEN, media_tokens, text_tokens
 from ...dialects.usage import read_any_usage, stated_cost
+from ...opencode.requests.identity import named_parent, named_session
+from ...opencode.requests.project import project_of
 from ...profiles.route import Route
 from ...routing.cap_text import uncountable_call_error
 from ...routing.caps import worst_cost
@@ -32,6 +35,7 @@ _NEVER_BILLED = re.compile(
     r"/api/show|messages/count_tokens|responses/input_tokens|models/[^:]+:countTokens|moderations|files|.+/cancel"
 )
 _USAGE = re.compile(r'"usage(?:Metadata)?"\s{0,8}:\s{0,8}(?=\{)')
+_COST = re.compile(r'"cost"\s{0,8}:')
 _TEXT = re.compile(rb'"(?:text|content)": ?"((?:[^"\\]++|\\.)*+)')
 _ENCODED_FILE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{1000,}")
 
@@ -44,7 +48,7 @@ def may_cost_money(method: str, path: str) -> bool:
 class RelayedRecord:
     """Watches a reply go by, and writes the row at its end."""
 
-    def __init__(self, services: Services, route: Route, session: str, path: str, body: bytes) -> None:
+    def __init__(self, services: Services, route: Route, headers: Mapping[str, str], path: str, body: bytes) -> None:
         self._services = services
         self.route = route
         self._body = body
@@ -54,8 +58,12 @@ class RelayedRecord:
         self._tail = b""
         self._text_bytes = 0
         self._reservation: Reservation | None = None
-        self.row = AttemptRow(services.now(), session, None, ROLE, route.id, route.model, Ending.CANCELLED)
+        now = services.now()
+        # A session's cap never resets, so one session for all calls that name none would stop them for good.
+        session = named_session(headers) or time.strftime("anon_relayed_%Y-%m-%d", time.localtime(now))
+        self.row = AttemptRow(now, session, named_parent(headers), ROLE, route.id, route.model, Ending.CANCELLED)
         self.row.provider = route.provider.id
+        self.row.project = project_of(headers, system_prompt="")
 
     async def reserve(self, method: str, path: str) -> None:
         """Keep to the spending caps. Raises `AttemptError` if one forbids the call, or could not count it."""
@@ -91,7 +99,8 @@ class RelayedRecord:
             fields = _last_usage(self._tail) or _last_usage(self._head)
             usage = read_any_usage(fields)
             settings = self._services.snapshot.settings.prune
-            charge(row, self.route, settings, usage, stated_cost({"usage": fields}), self._estimate(usage))
+            stated = stated_cost({"usage": fields} | _top_level_cost(self._tail))
+            charge(row, self.route, settings, usage, stated, self._estimate(usage))
         self._services.meter.settle(self.route, row, self._reservation)
 
     def _estimate(self, reported: Usage) -> Usage | None:
@@ -113,6 +122,23 @@ def _last_usage(part_of_reply: bytes) -> Json:
             continue
         return as_object(fields)
     return {}
+
+
+def _top_level_cost(end_of_reply: bytes) -> Json:
+    """Zen's `cost` field, from a whole reply or a stream's last event. A `cost` deeper down is something else."""
+    text = end_of_reply.decode(errors="replace")
+    starts = [match.start() for match in _COST.finditer(text)]
+    if not starts:
+        return {}
+    rest_of_object = "{" + text[starts[-1] :]
+    try:
+        fields, end = json.JSONDecoder().raw_decode(rest_of_object)
+    except (ValueError, RecursionError):
+        return {}
+    is_nested = rest_of_object[end:].lstrip().startswith((",", "}", "]"))
+    if is_nested:
+        return {}
+    return {"cost": fields["cost"]}
 
 
 def _prompt_tokens(body: bytes) -> int:

@@ -56,6 +56,13 @@ _QUOTA_GAUGES = {  # by key in the status: name, help
     "limit": ("route_quota_limit", "The size of an allowance."),
     "full_at": ("route_quota_full_timestamp_seconds", "When an allowance is full again."),
 }
+_CAP_GAUGES = {  # by key in the status: name, help
+    "limit": ("cap_dollars", "The amount of a spending cap."),
+    "spent": ("cap_spent_dollars", "Dollars that count against it. For a session's cap, the latest paid session's."),
+    "reserved": ("cap_reserved_dollars", "The most that requests under way may add."),
+    "reached": ("cap_reached", "1 while the cap stops paid requests."),
+    "resets_at": ("cap_resets_timestamp_seconds", "When a daily or monthly cap resets."),
+}
 _SHARED_GAUGES = {
     "requests_today": "Attempts on all of a provider's free models since midnight UTC.",
     "requests_at_last_limit": "The day's attempts on them when one last met its limit.",
@@ -79,6 +86,7 @@ class Collector:
     def collect(self) -> Iterator["Metric"]:
         yield from self._ledger_sums()
         yield from self._spending()
+        yield from _cap_gauges(self.status["caps"])
         yield from self._route_gauges()
         yield _family("ledger_up", "gauge", "0 while records wait in memory.", [({}, self.ledger_works)])
 
@@ -132,6 +140,12 @@ def _spending_gauges(prefix: str, shares: list[tuple[dict[str, str], Json]]) -> 
     for key, (name, meaning) in _SPENDING.items():
         known = ((labels, share[key]) for labels, share in shares if share[key] or not share["unpriced_requests"])
         yield _family(prefix + name, "gauge", meaning, known)
+
+
+def _cap_gauges(caps: list[Json]) -> Iterator["Metric"]:
+    for key, (name, meaning) in _CAP_GAUGES.items():
+        known = (({"setting": cap["setting"]}, cap[key]) for cap in caps if cap[key] is not None)
+        yield _family(name, "gauge", meaning, known)
 
 
 def _quota_gauges(routes: list[Json], shared_quotas: list[Json]) -> Iterator["Metric"]:

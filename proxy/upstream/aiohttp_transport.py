@@ -46,6 +46,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             response = await self._send_past_stale_connection(request)
         except aiohttp.ConnectionTimeoutError as error:
             raise httpx.ConnectTimeout("no connection in time") from error
+        except aiohttp.ClientConnectorError as error:
+            raise httpx.ConnectError("no connection") from error
         except aiohttp.ClientError as error:
             raise httpx.TransportError("no response") from error
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))

@@ -15,6 +15,7 @@ from ..http.compression import ENCODINGS, DecompressionError, decompressed, enco
 from .aiohttp_transport import AiohttpTransport
 
 _FAULTS = (httpx.HTTPError, httpx.InvalidURL, OSError)
+_NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL)
 _cached_url = lru_cache(maxsize=256)(httpx.URL)
 _PLAIN_WORDS: dict[type[Exception], str] = {
     httpx.ConnectTimeout: "no connection to {} within timeouts.connect",
@@ -27,14 +28,19 @@ _PLAIN_WORDS: dict[type[Exception], str] = {
 
 
 def _network_error(error: Exception, address: str) -> AttemptError:
+    never_connected = isinstance(error, _NEVER_CONNECTED)
+    return AttemptError(Failure(FailureKind.NETWORK, detail=_in_words(error, address), never_connected=never_connected))
+
+
+def _in_words(error: Exception, address: str) -> str:
     """Says what went wrong in our own words. The error's text can hold a URL, and a URL can hold a key."""
     cause: BaseException | None = error
     while cause:
         for kind, words in _PLAIN_WORDS.items():
             if isinstance(cause, kind):
-                return AttemptError(Failure(FailureKind.NETWORK, detail=words.format(address)))
+                return words.format(address)
         cause = cause.__cause__
-    return AttemptError(Failure(FailureKind.NETWORK, detail=f"the connection to {address} failed"))
+    return f"the connection to {address} failed"
 
 
 class UpstreamReply:

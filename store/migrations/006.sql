@@ -99,7 +99,7 @@ CREATE TRIGGER sum_attempt AFTER INSERT ON attempts BEGIN
     INSERT OR REPLACE INTO limit_hits
         SELECT new.route, new.time, sum(requests) FROM totals
         WHERE new.outcome = 'quota' AND day = CAST(new.time / 86400 AS INTEGER) AND route = new.route
-            AND outcome NOT IN ('quota', 'unfit', 'stopped')
+            AND outcome NOT IN ('quota', 'unfit', 'unconnected', 'stopped')
         GROUP BY route;
     INSERT INTO sessions (
         id, parent, role, route, started, last,
@@ -156,6 +156,6 @@ CREATE TRIGGER count_at_limit AFTER INSERT ON attempts WHEN new.outcome = 'quota
     DELETE FROM counts_at_limit WHERE limited = new.route;
     INSERT INTO counts_at_limit
         SELECT new.route, new.time, route, sum(requests) FROM totals
-        WHERE day = CAST(new.time / 86400 AS INTEGER) AND outcome NOT IN ('quota', 'unfit', 'stopped')
+        WHERE day = CAST(new.time / 86400 AS INTEGER) AND outcome NOT IN ('quota', 'unfit', 'unconnected', 'stopped')
         GROUP BY route;
 END;

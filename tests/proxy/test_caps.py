@@ -236,3 +236,39 @@ def test_a_relayed_call_is_no_way_around_a_cap(open_proxy, host_a, path, expecte
     proxy = open_proxy(paid({"cost": {"input": 1_000_000, "output": 0}}, spend={"day": 1}))
     calls = [proxy.request("POST", f"/pa/v1/{path}", json={"model": "a", "input": "x"}) for _ in expected]
     assert [call.status_code for call in calls] == expected
+
+
+def embed(proxy, headers=None):
+    return proxy.request("POST", "/pa/v1/embeddings", json={"model": "a", "input": "x"}, headers=headers).status_code
+
+
+@pytest.fixture
+def dear_embeddings(host_a):
+    """A config with a session's cap that one call reaches."""
+    host_a.mock(side_effect=lambda _: httpx.Response(200, json={"usage": {"prompt_tokens": 1}}))
+    return paid({"cost": {"input": 1_000_000, "output": 0}}, spend={"session": 1})
+
+
+def test_a_subagents_relayed_call_counts_against_its_parents_cap(open_proxy, dear_embeddings):
+    proxy = open_proxy(dear_embeddings)
+    assert embed(proxy, {"x-opencode-session-id": "child", "x-opencode-parent-session-id": "top"}) == 200
+    assert embed(proxy, {"x-opencode-session-id": "top"}) == 402
+
+
+def test_relayed_calls_with_no_session_are_not_stopped_for_good(open_proxy, dear_embeddings):
+    clock = ManualClock()
+    proxy = open_proxy(dear_embeddings, clock)
+    assert [embed(proxy), embed(proxy)] == [200, 402]
+    clock.sleep(DAY)
+    assert embed(proxy) == 200
+
+
+def test_the_metrics_show_each_cap(open_proxy):
+    proxy = open_proxy(paid(spend={"day": 1, "session": 4}))
+    proxy.post()
+    assert {
+        'tokenweir_cap_dollars{setting="spend.session"} 4.0',
+        'tokenweir_cap_spent_dollars{setting="spend.session"} 1.0',
+        'tokenweir_cap_reached{setting="spend.session"} 0.0',
+        'tokenweir_cap_reached{setting="spend.day"} 1.0',
+    } <= set(proxy.request("GET", "/metrics").text.splitlines())

@@ -1,16 +1,19 @@
 """Spending caps hold across restarts, kills and several proxies. Each reply costs $1."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from tests.proxy.in_process import InProcessProxy
-from tests.support.fleets import chain_of
+from tests.support.fleets import chain_of, route_in
 from tests.support.provider import Say
 from tests.support.proxy import Proxy
 from tests.support.streams import URL, asking
+from tests.support.waiting import eventually
 from tests.support.wire import Usage
 from tokenweir.ab.own_proxy import Orders, free_port, own_proxy
 from tokenweir.config.loading import Sources
@@ -74,3 +77,43 @@ def test_a_comparisons_own_proxy_spends_from_the_users_cap(provider, tmp_path):
         assert [reply.status_code for reply in replies] == [200, 402]
         assert users.status()["caps"][0]["spent"] == 2
     assert (tmp_path / "limit.txt").read_text() == "the daily spending cap is reached"
+
+
+def test_a_cap_counts_from_zero_after_damage_and_says_so(provider, start_proxy):
+    proxy = start_proxy(capped(provider, 1))
+    assert [proxy.post(ONE_TOKEN).status_code for _ in range(2)] == [200, 402]
+    proxy.stop()
+    (ledger,) = proxy.home.rglob("tokenweir.db")
+    ledger.write_bytes(b"\xff" * 20_000)
+    proxy.start()
+    assert [proxy.post(ONE_TOKEN).status_code for _ in range(2)] == [200, 402]
+    notices = proxy.client.get("/status/sessions/ses_1").json()["cap_notices"]
+    assert sum("caps count from zero again" in notice["text"] for notice in notices) == 1
+
+
+def test_a_client_that_leaves_in_mid_stream_is_charged_and_holds_nothing_reserved(provider, start_proxy):
+    config = capped(provider, 1000)
+    provider.script = lambda _: Say("word " * 40, then="stall")
+    proxy = start_proxy(config)
+    body = asking(max_tokens=5000)
+    with proxy.client.stream("POST", "/v1/chat/completions", json=body, headers={"x-session-id": "ses_1"}) as reply:
+        lines = reply.iter_lines()
+        next(line for line in lines if "word" in line)
+        assert proxy.status()["caps"][0]["reserved"] > 1000
+    eventually(lambda: proxy.status()["caps"][0]["reserved"] == 0)
+    (row,) = proxy.client.get("/status/sessions/ses_1").json()["attempts"]
+    assert (row["outcome"], row["cost_source"]) == ("cancelled", "estimated")
+    assert 0 < row["cost"] <= 60
+    assert proxy.status()["caps"][0]["spent"] == row["cost"]
+
+
+def test_a_refused_connection_uses_neither_quota_nor_cap(start_proxy):
+    with socket.socket() as never_listens:
+        never_listens.bind(("127.0.0.1", 0))
+        host = SimpleNamespace(url=f"http://127.0.0.1:{never_listens.getsockname()[1]}/v1")
+        proxy = start_proxy(capped(host, 1) | {"timeouts": {"connect": 1}})
+        assert proxy.post(ONE_TOKEN).status_code == 503
+    status = proxy.status()
+    route = route_in(status, "a")
+    assert (route["requests_today"], route["failure"], route["success_rate"]) == (0, "network", 0)
+    assert (status["caps"][0]["spent"], status["caps"][0]["reserved"]) == (0, 0)

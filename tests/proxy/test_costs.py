@@ -72,11 +72,13 @@ def test_a_stated_cost_comes_first(row_for, usage, after_the_end, profile):
     assert (row["cost_source"], row["cost"], row["cost_estimated"], row["unpriced_requests"]) == ("stated", 7.5, 0, 0)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("cost", [-1, "nan", "inf", "free", 1e30, True, {}])
 def test_a_cost_that_cannot_be_true_is_ignored(row_for, cost):
     assert cost_in(row_for(streamed(chunk(usage=COUNTS | {"cost": cost}), DONE))) == ("priced", 150)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("count", [-5, "many", 10**11])
 def test_a_count_that_cannot_be_true_is_estimated(row_for, count):
     row = row_for(streamed(chunk(usage=COUNTS | {"completion_tokens": count}), DONE))
@@ -86,6 +88,7 @@ def test_a_count_that_cannot_be_true_is_estimated(row_for, count):
 LONG_LIVED = {"cache_write_tokens": 60, "cache_write_tokens_details": {"ttl_30m_tokens": 20, "ttl_12h_tokens": 40}}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("fields", "cost"),
     [
@@ -136,6 +139,7 @@ def test_the_loser_of_a_race_is_charged_its_prompt(open_proxy, network):
     assert lost["cost"] == pytest.approx(0.0125, rel=0.05)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("reply", [httpx.Response(400), httpx.Response(402), httpx.Response(401)])
 @pytest.mark.parametrize("path", [PATHS["chat"], "embeddings"])
 def test_a_refused_request_costs_nothing(row_for, reply, path):
@@ -161,6 +165,7 @@ def usage_if_asked(request):
     return streamed(chunk(usage=None), data_event({"choices": [], "usage": COUNTS}), DONE)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("profile", "is_asked"),
     [
@@ -178,6 +183,7 @@ def test_usage_is_asked_for_where_it_has_a_price_and_the_client_sees_none(open_p
     assert (rows_of(proxy)[0]["fresh"] == 100) is is_asked
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("words", ["Unknown parameter: 'stream_options'", "Bad request"])
 def test_a_provider_that_refuses_the_field_is_not_asked_again(open_proxy, network, words):
     def strict(request):
@@ -204,6 +210,7 @@ VECTORS = {"data": [{"embedding": [0.123456] * 10_000}]}
 GEMINI = {"promptTokenCount": 100, "cachedContentTokenCount": 50, "candidatesTokenCount": 1, "thoughtsTokenCount": 4}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("path", "reply", "expected"),
     [
@@ -225,3 +232,16 @@ def test_counting_tokens_has_no_row(open_proxy, network):
     proxy = open_proxy(chain_of(HOST_A, each=[PAID]))
     assert proxy.request("POST", "/pa/v1/messages/count_tokens", json={"model": "a"}).status_code == 200
     assert proxy.status()["sessions"] == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (httpx.Response(200, json=VECTORS | {"usage": COUNTS, "cost": "0.001"}), ("stated", 1000)),
+        (streamed(data_event({"usageMetadata": GEMINI}), data_event({"cost": "0.001", "n": 1})), ("stated", 1000)),
+        (httpx.Response(200, text=json.dumps({"usage": COUNTS, "data": {"cost": 9}}, indent=1)), ("priced", 150)),
+    ],
+)
+def test_a_relayed_call_believes_only_a_top_level_cost(row_for, reply, expected):
+    assert cost_in(row_for(reply, path="models/a:streamGenerateContent", body={"contents": []})) == expected

@@ -218,7 +218,10 @@ def test_the_request_is_let_go(start, event):
     assert (session.pings, session.services.held.all()) == ([], [])
 
 
-@pytest.mark.parametrize(("refusal", "cost"), [(httpx.Response(400, json={}), 0), (None, READ_USD + MISS_USD)])
+@pytest.mark.parametrize(
+    ("refusal", "cost"),
+    [(httpx.Response(400, json={}), 0), (None, READ_USD + MISS_USD), (httpx.Response(200, json={"cost": "0.7"}), 0.7)],
+)
 def test_a_ping_that_fails_or_misses_is_the_last(start, refusal, cost):
     session = start()
     session.ask()
