@@ -165,7 +165,7 @@ class Attempt:
             return
         conversation = self._target.conversation
         settings = self._incoming.snapshot.settings.prune
-        most = worst_cost(route, settings, outgoing.fit.expected_tokens, conversation.max_tokens)
+        most = worst_cost(route, settings, outgoing.fit.expected_tokens, outgoing.reply_limit())
         await self._record.reserve(most * max(1, as_count(conversation.fields.get("n"))))
         self._patience.start_again()
 

@@ -12,6 +12,7 @@ from tests.proxy.in_process import HOST_A, HOST_B, ManualClock, answer
 from tests.support.fleets import answered_by, chain_of, route_in
 from tests.support.scratch import write_files
 from tests.support.streams import URL, asking
+from tests.support.wire import data_event
 from tokenweir.config.loading import Sources
 from tokenweir.config.spend import read_amount
 from tokenweir.core.durations import DAY, HOUR
@@ -165,6 +166,19 @@ def test_a_cap_leads_to_no_route_below_the_floor(open_proxy):
 def test_parallel_requests_pass_a_cap_by_one_at_most(open_proxy, host_a):
     host_a.mock(side_effect=slow_answer)
     assert together(open_proxy(paid(spend={"day": 2.5})), 8) == [200] * 3 + [402] * 5
+
+
+def test_a_reply_limit_of_zero_still_reserves_for_a_reply(open_proxy, host_a):
+    async def long_answer(_):
+        await asyncio.sleep(0.02)
+        usual = answer()
+        return httpx.Response(
+            200, content=usual.content + data_event({"cost": 9}), headers={"content-type": "text/event-stream"}
+        )
+
+    host_a.mock(side_effect=long_answer)
+    proxy = open_proxy(paid(spend={"day": 5}))
+    assert together(proxy, 3, max_tokens=0) == [200, 402, 402]
 
 
 def test_a_request_waits_for_reservations_and_is_not_refused_for_them(open_proxy, host_a):
