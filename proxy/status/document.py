@@ -1,7 +1,7 @@
 """The JSON behind /status and `tokenweir status`. docs/status.md gives its shape."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ...config.token import is_loopback
 from ...core.jsonio import Json
@@ -10,6 +10,7 @@ from ...profiles.pricing import prices_of
 from ...profiles.registry import AUTO, AUTO_NAMES, Registry
 from ...profiles.route import Route
 from ...pruning.unpruned import BY_CONFIG, by_config
+from ...routing.caps import Limit
 from ...routing.chain import Chain, ExcludedRoute
 from ...routing.fleet import Needs
 from ...routing.health import Health
@@ -20,6 +21,7 @@ from ...store import reports
 from ...store.pauses import requests_and_pings
 from ...store.quota import read_limits_met, read_readings
 from ...store.spending import breakdown
+from .caps import read_caps
 from .keep_warm import keep_warm_figures
 from .quota import quota_of, shared_counts
 from .spending import describe_money, period_starts
@@ -35,7 +37,7 @@ _RECORD_DEFAULTS = {
 }
 
 
-def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
+def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: float) -> Json:
     """All that the status needs from the ledger, in one visit to the store's thread."""
     recent = reports.recent_attempts(connection)
     records = reports.route_records(connection, now, recent)
@@ -51,6 +53,7 @@ def read_ledger(connection: sqlite3.Connection, now: float) -> Json:
         "sessions": reports.sessions(connection),
         "spending": breakdown(connection, period_starts(now).values()),
         "savings": reports.savings(connection),
+        "caps": read_caps(connection, limits, now),
         "unpruned": reports.unpruned(connection, now),
         "pauses": requests_and_pings(connection),
         "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),

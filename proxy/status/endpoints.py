@@ -18,7 +18,6 @@ from ...profiles.registry import AUTO_NAMES
 from ...store import reports
 from ..state.services import Services
 from . import assets, metrics
-from .caps import read_caps
 from .document import build_status, read_ledger
 from .models import Liveness, Model, ModelList, ResetResult, SessionAttempts, Status
 
@@ -92,9 +91,8 @@ class Pages:
     async def _status(self) -> Json:
         services = self._services
         now = services.now()
-        ledger = await asyncio.wrap_future(services.store.read(partial(read_ledger, now=now)))
-        caps = partial(read_caps, limits=services.meter.limits(), now=now)
-        ledger["caps"] = await asyncio.wrap_future(services.store.read(caps))
+        query = partial(read_ledger, limits=services.meter.limits(), now=now)
+        ledger = await asyncio.wrap_future(services.store.read(query))
         warnings = [services.config_problem, services.store.problem, services.store.notice]
         return build_status(services.snapshot, services.health, ledger, now, warnings)
 

@@ -53,8 +53,8 @@ def _costs_nothing(name: str, registry: Registry) -> bool:
 def _period(rows: list[Json], start: float, names: dict[str, str]) -> Json:
     by_project = _grouped(rows, lambda row: row["project"])
     return {
-        "since": start or None,
         **_summed(rows),
+        "since": start or None,
         "by_model": _grouped(rows, _model_name),
         "by_route": _grouped(rows, lambda row: row["route"]),
         "by_project": [share | {"name": names[share["id"]] or None} for share in by_project],
@@ -72,7 +72,7 @@ def _grouped(rows: list[Json], id_of: Callable[[Json], str]) -> list[Json]:
     groups: dict[str, list[Json]] = {}
     for row in rows:
         groups.setdefault(id_of(row), []).append(row)
-    shares = [{"id": name, "name": name} | _summed(members) for name, members in groups.items()]
+    shares = [_summed(members) | {"id": name, "name": name} for name, members in groups.items()]
     return sorted(shares, key=lambda share: (share["cost"], share["requests"]), reverse=True)
 
 
