@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, PositiveInt
 
 from .keep import KeepPatterns
+from .logins import Logins, LoginUrls
 from .quirks import Quirks
 from .schema import PROVIDER_ID, BaseUrl, CanBeOff, DialectName, Folded, Name, Retention, Section, WebAddress, Words
 from .spend import Spend
@@ -159,6 +160,8 @@ class Settings(Section):
     default_provider: Name = "opencode"
     default_profile: str | None = None
     fallback: Words = []
+    logins: Logins = []
+    login_urls: LoginUrls = {}
     providers: dict[ProviderId, ProviderSettings] = {}
     profiles: dict[str, dict[str, Any]] = {}  # checked by the profile schema, once laid over any file of the same id
     roles: dict[Name, str] = {}

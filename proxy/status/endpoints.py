@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 
@@ -11,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from ...config.logins import served_hosts
 from ...core.errors import RequestError
 from ...core.jsonio import Json, dumps, present
 from ...dialects.dialect import CHAT
@@ -58,6 +60,7 @@ class Pages:
             _json_route("/status", self.status, Status),
             _json_route("/status/reset", self.reset, ResetResult, "POST"),
             _json_route("/status/sessions/{session:path}", self.session, SessionAttempts),
+            Route("/status/logins", self.logins),
             Route("/status/page/{name}", self.page_file),
             Route("/metrics", self.metrics),
             Route("/events", self.events),
@@ -75,6 +78,15 @@ class Pages:
         if "text/html" in request.headers.get("accept", "") and request.query_params.get("format") != "json":
             return assets.response("index.html")
         return await self._status()
+
+    async def logins(self, request: Request) -> Response:
+        """Tells the plugin which addresses to send here: UPSTREAM/PATH becomes /login/NAME/PATH."""
+        settings = self._services.snapshot.settings
+        hosts = [
+            asdict(host) | {"upstream": host.upstream or settings.login_urls[host.name]}
+            for host in served_hosts(settings.logins, settings.login_urls)
+        ]
+        return _JsonResponse({"logins": list(dict.fromkeys(settings.logins)), "hosts": hosts})
 
     async def page_file(self, request: Request) -> Response:
         return assets.response(request.path_params["name"])
