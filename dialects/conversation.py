@@ -21,6 +21,7 @@ from ..core.jsonio import (
     objects,
     without,
 )
+from .address import NOTHING_IN_URL, InUrl
 from .dialect import Dialect
 from .parts import Kind, Part
 from .request_format import expect
@@ -51,10 +52,12 @@ class Conversation:
     """A request's top-level `fields`, and its history as wire `items` and as neutral `parts`.
 
     `previous`, an earlier request of the same session, spares reading what both share. Raises `RequestError` for a body
-    that cannot be used.
+    that cannot be used. `in_url` has the model and the choice of streaming, in a dialect whose bodies lack them.
     """
 
-    def __init__(self, dialect: Dialect, body: bytes, previous: "Conversation | None" = None) -> None:
+    def __init__(
+        self, dialect: Dialect, body: bytes, previous: "Conversation | None" = None, in_url: InUrl = NOTHING_IN_URL
+    ) -> None:
         self.dialect = dialect
         self.body = body
         self.items: list[Item] = []
@@ -69,10 +72,12 @@ class Conversation:
         except ValueError as error:
             raise RequestError(f"the body is not usable JSON: {error}", code="invalid_json") from None
 
-        self.model: str = expect(self.fields.get("model"), str, "model")
+        self.model: str = expect(in_url.model or self.fields.get("model"), str, "model")
         if not (self.effort or "").isprintable():  # it is logged and stored
             raise RequestError("the reasoning effort must be printable text")
-        self.stream: bool = expect(self.fields.get("stream") or False, bool, "stream")
+        self.stream = bool(in_url.stream)
+        if in_url.stream is None:
+            self.stream = expect(self.fields.get("stream") or False, bool, "stream")
         self.tool_names = self._read_tool_names()
         self.system_end = self._count_system_parts()  # the position of the first part after the system prompt
         self.system = self._read_system()

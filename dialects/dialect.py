@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..config.quirks import Quirks
+from .address import Address, FixedPath, InUrl
 from .chat.reply import ChatReader, ChatWriter
 from .chat.request import ChatRequest
 from .messages.reply import MessagesReader, MessagesWriter
@@ -52,7 +53,7 @@ class Dialect:
     name: str
     """What the config and the ledger call it."""
 
-    path: str
+    address: Address
     """Where requests are posted, below a provider's base URL."""
 
     request: RequestFormat
@@ -103,7 +104,7 @@ class Dialect:
 
 CHAT = Dialect(
     name="chat",
-    path="chat/completions",
+    address=FixedPath("chat/completions"),
     request=ChatRequest(),
     reader=ChatReader,
     writer=ChatWriter,
@@ -122,7 +123,7 @@ CHAT = Dialect(
 )
 RESPONSES = Dialect(
     name="responses",
-    path="responses",
+    address=FixedPath("responses"),
     request=ResponsesRequest(),
     reader=ResponsesReader,
     writer=ResponsesWriter,
@@ -142,7 +143,7 @@ RESPONSES = Dialect(
 )
 MESSAGES = Dialect(
     name="messages",
-    path="messages",
+    address=FixedPath("messages"),
     request=MessagesRequest(),
     reader=MessagesReader,
     writer=MessagesWriter,
@@ -160,13 +161,21 @@ MESSAGES = Dialect(
     caches_by_marks=True,
 )
 DIALECTS = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
-BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()}
+
+
+def dialect_at(path: str, query: str) -> tuple[Dialect, InUrl] | None:
+    """The dialect that is posted to a path below a base URL, with what the URL says of the request."""
+    for dialect in DIALECTS.values():
+        in_url = dialect.address.match(path, query)
+        if in_url:
+            return dialect, in_url
+    return None
 
 
 def dialect_of_path(path: str) -> Dialect:
     """The dialect in which to answer a request to this URL path. Any other path gets chat, which most clients read."""
     for dialect in DIALECTS.values():
-        if path.rstrip("/").endswith(dialect.path):
+        if dialect.address.ends(path):
             return dialect
     return CHAT
 

@@ -37,7 +37,7 @@ def render(
     request = conversation.dialect.request
     history = _with_replies_joined(request, _edited_history(conversation, edits, quirks, hop))
     # A client marks the cache only for a model whose name it knows, and a profile's name hides that.
-    may_lack_marks = quirks.cache == "marks" and fields.get("model") != conversation.model
+    may_lack_marks = quirks.cache == "marks" and fields.get("model") != conversation.fields.get("model")
     if hop or marks or may_lack_marks:
         values = [entry.value for entry in history]
         if hop:

@@ -101,7 +101,7 @@ class Target:
     @property
     def body_as_it_came(self) -> bytes:
         """The client's request, with no change but the model's id."""
-        if self.is_renamed:
+        if self.is_renamed and not self.conversation.dialect.address.names_model:
             return dumps({**self.conversation.fields, "model": self.route.model})
         return self.conversation.body
 
@@ -134,6 +134,8 @@ def adapted_body(draft: Draft, target: Target) -> bytes:
 
 
 def _name_model(draft: Draft, target: Target) -> Draft:
+    if target.conversation.dialect.address.names_model:
+        return draft
     return replace(draft, fields={**draft.fields, "model": target.route.model})
 
 
@@ -193,7 +195,7 @@ def _translate(draft: Draft, target: Target) -> Draft:
     fields = translate(
         target.conversation, draft.fields, draft.edits, target.dialect, target.route.quirks, draft.cache_marks
     )
-    return replace(draft, fields=fields)
+    return replace(draft, fields=target.dialect.address.named(fields, target.route.model, target.conversation.stream))
 
 
 def _remove_refused_options(draft: Draft, target: Target) -> Draft:

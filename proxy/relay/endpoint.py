@@ -5,7 +5,7 @@ import re
 from starlette.types import Receive, Scope, Send
 
 from ...core.errors import RequestError
-from ...dialects.dialect import BY_PATH, dialect_of_path
+from ...dialects.dialect import dialect_at, dialect_of_path
 from ...profiles.providers import Provider
 from ...profiles.registry import Registry, suggestion
 from ...snapshot.credentials import Caller
@@ -38,9 +38,10 @@ class Relay:
         if client.headers.get("upgrade", "").lower() == "websocket":  # OpenCode 2 asks once, then uses HTTP
             raise RequestError("WebSockets are not served; use POST", 404, "not_found")
         body = await client.read_body()
-        dialect = BY_PATH.get(path)
-        if client.method == "POST" and dialect:
-            work = complete(self._services, Arrival(caller, dialect, body, client.query, default_url), client)
+        found = dialect_at(path, client.query)
+        if client.method == "POST" and found:
+            dialect, in_url = found
+            work = complete(self._services, Arrival(caller, dialect, body, client.query, default_url, in_url), client)
         else:
             work = pass_through(self._services, client, caller, default_url, path, body)
         await client.while_connected(work)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ...core.errors import RequestError
+from ...dialects.address import NOTHING_IN_URL, InUrl
 from ...dialects.conversation import Conversation
 from ...dialects.dialect import Dialect
 from ...opencode.requests.identity import SessionOpening, identify, named_session
@@ -34,6 +35,7 @@ class Arrival:
     body: bytes
     query: str = ""
     default_url: bool = False  # its URL names no provider
+    in_url: InUrl = NOTHING_IN_URL
 
     @property
     def cache_key(self) -> str:
@@ -83,7 +85,9 @@ async def _read_body(arrival: Arrival, previous: Analyses | None) -> Analyses:
     if previous:
         earlier = previous.conversation
         new_bytes -= len(earlier.body)
-    conversation = await without_blocking(new_bytes, lambda: Conversation(arrival.dialect, arrival.body, earlier))
+    conversation = await without_blocking(
+        new_bytes, lambda: Conversation(arrival.dialect, arrival.body, earlier, arrival.in_url)
+    )
     return Analyses(conversation, previous)
 
 

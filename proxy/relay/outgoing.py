@@ -152,7 +152,7 @@ def _adapt(
 def _url(incoming: Incoming, target: Target) -> str:
     """The client's query string goes only to the provider that it was written for."""
     arrival = incoming.arrival
-    url = f"{target.route.base_url}/{target.dialect.path}"
+    url = f"{target.route.base_url}/{target.dialect.address.path(target.route.model, target.conversation.stream)}"
     if arrival.query and target.route.provider is arrival.caller.provider:
         return f"{url}?{arrival.query}"
     return url
