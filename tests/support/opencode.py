@@ -46,10 +46,12 @@ class OpenCode:
             self._pretend_plugin_library_is_installed()
 
     def run(self, prompt, base_url, model, dialect="chat", agent=None, config=None, args=(), timeout=180):
-        """With no dialect, the built-in Zen provider is pointed at `base_url`."""
+        """With no dialect, the built-in Zen provider is pointed at `base_url`, and for Gemini the built-in Google."""
         name, provider = "opencode", {"options": {"baseURL": base_url}}
-        if dialect:
-            options = {"baseURL": base_url, "apiKey": "client-key"}
+        options = {"baseURL": base_url, "apiKey": "client-key"}
+        if dialect == "gemini":
+            name, provider = "google", {"options": options, "models": {model: {"reasoning": True}}}
+        elif dialect:
             name, provider = (
                 "proxy",
                 {"npm": _SDKS[dialect], "options": options, "models": {model: {"reasoning": True}}},

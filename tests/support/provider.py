@@ -115,7 +115,8 @@ class ScriptedProvider:
 
     def _bill(self, received, written, reasoned):
         """Whole blocks are cached where this model has already seen the prompt up to their end."""
-        in_order = [received.body.get(key) for key in ("tools", "system", "instructions", "messages", "input")]
+        keys = ("tools", "system", "instructions", "systemInstruction", "messages", "input", "contents")
+        in_order = [received.body.get(key) for key in keys]
         prompt = _CACHE_MARKER.sub(b"", wire.encode([part for part in in_order if part]))
         prefix, cached = hash(received.model), 0
         with self._lock:
@@ -179,7 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, received, reply):
         match reply:
-            case Say() if received.body.get("stream"):
+            case Say() if received.streamed:
                 self._stream(reply, wire.STREAMED[received.dialect](self.server.provider.answer(received, reply)))
             case Say():
                 self._say_whole(received, reply)

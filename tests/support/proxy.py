@@ -11,7 +11,7 @@ import httpx
 from . import processes
 from .processes import COMMAND, PATIENCE
 from .scratch import clean_environment, free_port, refusing_server, write_files
-from .wire import PATHS, encode
+from .wire import encode, path_of
 
 __all__ = ["COMMAND", "PATIENCE", "Proxy"]
 
@@ -94,7 +94,7 @@ class Proxy:
 
     def post(self, body, dialect="chat", provider=None, session="ses_1", headers=None):
         usual = {"content-type": "application/json"} | ({} if session is None else {"x-opencode-session-id": session})
-        path = f"{f'/{provider}' if provider else ''}/v1{PATHS[dialect]}"
+        path = f"{f'/{provider}' if provider else ''}/v1{path_of(dialect, body)}"
         content = body if isinstance(body, bytes) else encode(body)
         return self.client.post(path, content=content, headers=usual | (headers or {}))
 

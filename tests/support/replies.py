@@ -36,7 +36,8 @@ def parse_reply(dialect, response):
         elif event.get("type") == "error" or response.is_error:
             reply.error = event.get("message", response.text)
         else:
-            {"chat": _chat, "responses": _responses, "messages": _messages}[dialect](event, reply, calls)
+            read = {"chat": _chat, "responses": _responses, "messages": _messages, "gemini": _gemini}[dialect]
+            read(event, reply, calls)
     reply.calls = [(name, parsed(arguments or "{}")) for _, name, arguments in calls.values()]
     reply.call_ids = [call_id for call_id, *_ in calls.values()]
     return reply
@@ -99,3 +100,15 @@ def _messages_block(index, block, reply, calls):
         calls[index] = [block["id"], block["name"], json.dumps(block["input"]) if block["input"] else ""]
     elif block["type"] == "input_json_delta":
         calls[index][2] += block["partial_json"]
+
+
+def _gemini(event, reply, calls):
+    for candidate in event.get("candidates", ()):
+        reply.finished |= bool(candidate.get("finishReason"))
+        for part in candidate.get("content", {}).get("parts", ()):
+            if call := part.get("functionCall"):
+                calls[len(calls)] = [call.get("id"), call["name"], json.dumps(call.get("args", {}))]
+            elif part.get("thought"):
+                reply.reasoning += part["text"]
+            else:
+                reply.text += part.get("text", "")

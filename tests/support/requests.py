@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 from .replies import parse_reply
-from .wire import DIALECTS, chat_call, encode, seal
+from .wire import DIALECTS, GeminiBody, chat_call, encode, seal
 
 __all__ = [
     "DIALECTS",
@@ -60,7 +60,7 @@ class Step:
     text: str = ""
     reasoning: str = ""
     calls: list = ()
-    sealed: bool = True  # in Responses and Messages, the reasoning carries its provider's seal
+    sealed: bool = True  # except in chat, the step carries its provider's seal
 
 
 def source(number, lines=70):
@@ -90,6 +90,8 @@ def long_session(steps=40):
 
 
 def request(dialect, steps, model="m", stream=True, system=SYSTEM, tools=True, **fields):
+    if dialect == "gemini":
+        return GeminiBody(_gemini(steps, system, list(_tools()) if tools else []), model, stream) | fields
     build = {"chat": _chat, "responses": _responses, "messages": _messages}[dialect]
     body = {"model": model} | build(_with_ids(steps), system, list(_tools()) if tools else [])
     if stream:
@@ -196,3 +198,41 @@ def _messages(steps, system, tools):
     body = {"max_tokens": 32000} | ({"system": [{"type": "text", "text": system, **_CACHED}]} if system else {})
     offered = [tool | {"input_schema": schema} for tool, schema in tools]
     return body | {"messages": messages} | ({"tools": offered, "tool_choice": {"type": "auto"}} if tools else {})
+
+
+def _gemini_media(images):
+    pairs = (url.removeprefix("data:").split(";base64,") for url in images)
+    return [{"inlineData": {"mimeType": media_type, "data": data}} for media_type, data in pairs]
+
+
+def _gemini_step(step):
+    """The model's turn, then that of the results. A call has an id only if the test gave it one, as in OpenCode 2."""
+    parts = [{"text": step.reasoning, "thought": True}] if step.reasoning else []
+    parts += [{"text": step.text}] if step.text else []
+    calls = []
+    results = []
+    for use in step.calls:
+        named = ({} if use.call_id is None else {"id": use.call_id}) | {"name": use.name}
+        media = {"parts": _gemini_media(use.images)} if use.images else {}
+        calls.append({"functionCall": named | {"args": use.args}})
+        results.append({"functionResponse": named | {"response": {"name": use.name, "content": use.result}} | media})
+    if calls and step.sealed:
+        calls[0]["thoughtSignature"] = seal(step.reasoning)
+    turns = [{"role": "model", "parts": parts + calls}, {"role": "user", "parts": results}]
+    return [turn for turn in turns if turn["parts"]]
+
+
+def _gemini(steps, system, tools):
+    contents = []
+    for step in steps:
+        if isinstance(step, User):
+            contents.append({"role": "user", "parts": [{"text": step.text}, *_gemini_media(step.images)]})
+        else:
+            contents += _gemini_step(step)
+    body = {"generationConfig": {"maxOutputTokens": 32000}, "contents": contents}
+    if system:
+        body["systemInstruction"] = {"parts": [{"text": system}]}
+    if tools:
+        body["tools"] = [{"functionDeclarations": [tool | {"parameters": schema} for tool, schema in tools]}]
+        body["toolConfig"] = {"functionCallingConfig": {"mode": "AUTO"}}
+    return body

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from . import strict_gemini
 from .provider import Fail, Say
 from .received import Received
-from .wire import seal
+from .wire import DIALECTS, seal
 
-GEMINI_PLACEHOLDER = "skip_thought_signature_validator"
+GEMINI_PLACEHOLDER = strict_gemini.PLACEHOLDER
 GEMINI_SIGNATURE = "issued-by-gemini"
 _CHAT_FIELDS = {"model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "stop", "n", "max_tokens"}
 _CHAT_FIELDS |= {"temperature", "top_p", "response_format", "reasoning_effort"}
@@ -41,6 +42,9 @@ def result_ids(received):
 
 
 def seals(received):
+    if received.dialect == "gemini":
+        signatures = (part["thoughtSignature"] for part in received.parts("thoughtSignature"))
+        return [signature for signature in signatures if signature != GEMINI_PLACEHOLDER]
     return [entry[key] for entry in _entries(received) for key in ("signature", "encrypted_content") if key in entry]
 
 
@@ -197,18 +201,24 @@ TARGETS = {
     "openai-responses": Target("openai", "gpt-5.2", "responses", _responses),
     "anthropic": Target("anthropic", "claude-sonnet-4-5", "messages", _anthropic),
 }
+GOOGLE = Target("google", "gemini-3.1-pro-preview", "gemini", strict_gemini.complaints)
+if "gemini" in DIALECTS:
+    TARGETS["google"] = GOOGLE
 
 
 class Strict:
     """A script that lets `script` answer only what the named target accepts. It honours only seals that it issued."""
 
-    def __init__(self, name, script=lambda received: Say("ok")):
-        self.target, self.script = TARGETS[name], script
+    def __init__(self, name, script=lambda received: Say("ok"), key=None):
+        self.target, self.script = (TARGETS | {"google": GOOGLE})[name], script
+        self.key = key  # if given, the only one that Google accepts
         self.issued, self.refusals = set(), []
 
     def __call__(self, received):
         if complaint := next(self._complaints(received), None):
             self.refusals.append(complaint)
+            if self.target.dialect == "gemini":
+                return strict_gemini.refusal(complaint)
             return Fail(self.target.status, {"error": {"type": "invalid_request_error", "message": complaint}})
         say = self.script(received)
         self.issued.add(seal(say.reasoning))
@@ -217,6 +227,8 @@ class Strict:
     def _complaints(self, received):
         if received.dialect != self.target.dialect:
             yield f"No such path: {received.path}"
+        if self.key and received.headers.get("x-goog-api-key") != self.key:
+            yield strict_gemini.BAD_KEY
         if sorted(call_ids(received)) != sorted(result_ids(received)):
             yield "Each tool call must have one result, and each result one call."
         yield from self.target.complaints(received, self.issued)

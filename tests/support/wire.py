@@ -5,8 +5,13 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
-DIALECTS = tuple(PATHS)
+PATHS = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "messages": "/messages",
+    "gemini": "/models/m:streamGenerateContent?alt=sse",  # for another model, or a whole reply, see `path_of`
+}
+DIALECTS = ("chat", "responses", "messages")
 CREATED = 1_790_000_000
 ERROR_MESSAGE = "The provider failed in mid-stream."
 
@@ -44,9 +49,41 @@ class Stream:
     error: bytes
 
 
+class GeminiBody(dict):
+    """A request whose model and choice of streaming go in the URL. It keeps them through `|` and `encode`."""
+
+    def __init__(self, fields, model, stream):
+        super().__init__(fields)
+        self.model = model
+        self.stream = stream
+
+    def __or__(self, fields):
+        fields = dict(fields)
+        model = fields.pop("model", self.model)
+        stream = fields.pop("stream", self.stream)
+        return GeminiBody({**self, **fields}, model, stream)
+
+    @property
+    def path(self):
+        return f"/models/{self.model}:{'streamGenerateContent?alt=sse' if self.stream else 'generateContent'}"
+
+
+class _AddressedBytes(bytes):
+    path: str
+
+
+def path_of(dialect, body):
+    """Where `body` is posted, below the base URL."""
+    return getattr(body, "path", PATHS[dialect])
+
+
 def encode(value):
     """As JavaScript writes JSON: compact, with only lone surrogates escaped."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    content = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    if isinstance(value, GeminiBody):
+        content = _AddressedBytes(content)
+        content.path = value.path
+    return content
 
 
 def seal(reasoning):
@@ -63,6 +100,8 @@ def named_event(kind, **fields):
 
 
 def error_body(dialect, message=ERROR_MESSAGE):
+    if dialect == "gemini":
+        return {"error": {"code": 500, "message": message, "status": "INTERNAL"}}
     if dialect == "messages":
         return {"type": "error", "error": {"type": "api_error", "message": message}}
     return {"error": {"type": "server_error", "code": "server_error", "message": message}}
@@ -245,5 +284,66 @@ def _messages_stream(answer):
     )
 
 
-WHOLE = {"chat": _chat_whole, "responses": _responses_whole, "messages": _messages_whole}
-STREAMED = {"chat": _chat_stream, "responses": _responses_stream, "messages": _messages_stream}
+def _gemini_calls(answer):
+    """Only the first is signed."""
+    parts = [
+        {"functionCall": {"id": key, "name": name, "args": json.loads(given)}} for key, name, given in answer.calls
+    ]
+    if parts:
+        parts[0]["thoughtSignature"] = seal(answer.reasoning)
+    return parts
+
+
+def _gemini_closing(answer, text):
+    """With no call to carry it, the signature comes on the last text."""
+    if answer.reasoning and not answer.calls:
+        return {"text": text, "thoughtSignature": seal(answer.reasoning)}
+    return {"text": text}
+
+
+def _gemini_chunk(answer, parts, last=False):
+    candidate = {"content": {"parts": parts, "role": "model"}, "index": 0}
+    usage = answer.usage
+    counts = {"promptTokenCount": usage.input, "totalTokenCount": usage.input}
+    if last:
+        reasons = {"stop": "STOP", "tool_calls": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+        candidate["finishReason"] = reasons.get(answer.finish, answer.finish)
+        counts["totalTokenCount"] += usage.output
+        counts["candidatesTokenCount"] = usage.output - usage.reasoning
+        counts["thoughtsTokenCount"] = usage.reasoning
+        counts["cachedContentTokenCount"] = usage.cached
+    return {
+        "candidates": [candidate],
+        "usageMetadata": {key: count for key, count in counts.items() if count},
+        "modelVersion": answer.model,
+        "responseId": f"gen-{answer.serial}",
+    }
+
+
+def _gemini_whole(answer):
+    parts = [{"text": answer.reasoning, "thought": True}] if answer.reasoning else []
+    if answer.text or not answer.calls:
+        parts.append(_gemini_closing(answer, answer.text))
+    return _gemini_chunk(answer, parts + _gemini_calls(answer), last=True)
+
+
+def _gemini_stream(answer):
+    """Nothing comes before the first output, a call arrives whole, and lines end in CRLF."""
+
+    def event(value):
+        return b"data: " + encode(value) + b"\r\n\r\n"
+
+    parts = [{"text": piece, "thought": True} for piece in answer.pieces(answer.reasoning)]
+    parts += [{"text": piece} for piece in answer.pieces(answer.text)]
+    output = [event(_gemini_chunk(answer, [part])) for part in parts + _gemini_calls(answer)]
+    ending = event(_gemini_chunk(answer, [_gemini_closing(answer, "")], last=True))
+    return Stream([], output, [ending], event(error_body("gemini")))
+
+
+WHOLE = {"chat": _chat_whole, "responses": _responses_whole, "messages": _messages_whole, "gemini": _gemini_whole}
+STREAMED = {
+    "chat": _chat_stream,
+    "responses": _responses_stream,
+    "messages": _messages_stream,
+    "gemini": _gemini_stream,
+}
