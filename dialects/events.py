@@ -1,6 +1,6 @@
 """The neutral form of a reply."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..core.jsonio import Json
@@ -30,6 +30,13 @@ class Seal:
 
 
 @dataclass(slots=True)
+class TextSeal:
+    """Gemini's signature of the text before it. It is no output: an empty reply may have one too."""
+
+    seal: str
+
+
+@dataclass(slots=True)
 class CallPiece:
     """Some of a tool call. `node[field]` is where its arguments sit on the wire, so that it can be rewritten."""
 
@@ -41,6 +48,7 @@ class CallPiece:
     name: str = ""
     restates: bool = False  # `text` is all of the arguments so far, not more of them
     last: bool = False
+    seal: str = ""  # Gemini's signature, which must come back with the call
 
 
 @dataclass(slots=True)
@@ -50,11 +58,14 @@ class Call:
     call_id: str
     name: str
     arguments: str
+    seal: str = ""
 
 
 @dataclass(slots=True)
 class OtherOutput:
     """Output that only the provider's own dialect can carry."""
+
+    gemini_part: Json | None = None  # kept for a client of that dialect
 
 
 @dataclass(slots=True)
@@ -79,6 +90,7 @@ class Finish:
     """Why the model stopped."""
 
     reason: FinishReason
+    gemini_fields: Json = field(default_factory=Json, compare=False)  # such as the token that continues the reply
 
 
 @dataclass(slots=True)
@@ -93,5 +105,5 @@ class Fault:
     payload: Json
 
 
-Event = Text | Thought | Seal | CallPiece | Call | OtherOutput | Usage | Finish | Done | Fault
+Event = Text | Thought | Seal | TextSeal | CallPiece | Call | OtherOutput | Usage | Finish | Done | Fault
 OUTPUT = (Text, Thought, Seal, CallPiece, OtherOutput)

@@ -1,4 +1,4 @@
-"""What a dialect must say about its replies, and the logic that all three share."""
+"""What a dialect must say about its replies, and the logic that all of them share."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from .events import Call, Event, Fault, Finish, FinishReason, Seal, Text, Though
 
 class ReplyReader(ABC):
     """Turns one reply, streamed or whole, into neutral events."""
+
+    always_gives_reason = False  # so that a stream which stops without a finish reason was cut, whatever it held
 
     @abstractmethod
     def read_event(self, payload: Json) -> list[Event]:
@@ -34,6 +36,7 @@ class Block:
     seal: str = ""
     call_id: str = ""
     name: str = ""
+    gemini_part: Json | None = None  # media and the like, written as it came
 
     @property
     def text(self) -> str:
@@ -44,6 +47,7 @@ class ReplyWriter(ABC):
     """Turns neutral events into one reply: a stream as they come, or a whole body at the end."""
 
     passing_error = "server_error"  # the type of error after which a client asks again
+    seals_calls = False  # whether a call has a place for its signature
 
     def __init__(self, reply_id: str, model: str, created: int) -> None:
         self.reply_id = reply_id
@@ -73,10 +77,8 @@ class ReplyWriter(ABC):
                 opening = self._extend("thought", "")
                 self.blocks[-1].seal = seal
                 return opening + self._close()
-            case Call(call_id, name, arguments):
-                index = len(self.blocks)
-                block = Block("call", index, call_id=call_id or f"call_{self.reply_id}{index}", name=name)
-                return self._open(block) + self._extend("call", arguments or "{}") + self._close()
+            case Call():
+                return self._write_call(event)
             case Usage():
                 self.usage = event
             case Finish(reason):
@@ -88,6 +90,16 @@ class ReplyWriter(ABC):
     def finish(self) -> bytes:
         """The bytes that close any open block and end the stream."""
         return self._close() + self.end()
+
+    def _write_call(self, call: Call) -> bytes:
+        """Where a call has no place for its signature, that seals a reasoning just before it, which clients replay."""
+        reasoning = b""
+        if call.seal and not self.seals_calls:
+            reasoning = self.write(Seal(call.seal))
+        index = len(self.blocks)
+        call_id = call.call_id or f"call_{self.reply_id}{index}"
+        block = Block("call", index, seal=call.seal if self.seals_calls else "", call_id=call_id, name=call.name)
+        return reasoning + self._open(block) + self._extend("call", call.arguments or "{}") + self._close()
 
     def _extend(self, kind: Literal["text", "thought", "call"], text: str) -> bytes:
         opening = b""

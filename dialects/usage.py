@@ -56,7 +56,7 @@ def read_messages_usage(fields: Json) -> Usage:
 def read_any_usage(fields: Json) -> Usage:
     """The usage of a call that was only relayed, whose format is known only by its names."""
     if "promptTokenCount" in fields:
-        return _read_gemini_usage(fields)
+        return read_gemini_usage(fields)
     if "input_tokens" in fields:
         return read_openai_usage(fields, "input_tokens", "output_tokens")
     if "prompt_tokens" in fields:
@@ -64,7 +64,7 @@ def read_any_usage(fields: Json) -> Usage:
     return Usage(fresh=_tokens(fields, "total_tokens"))  # some embeddings
 
 
-def _read_gemini_usage(fields: Json) -> Usage:
+def read_gemini_usage(fields: Json) -> Usage:
     prompt = _tokens(fields, "promptTokenCount") + _tokens(fields, "toolUsePromptTokenCount")
     cached = _tokens(fields, "cachedContentTokenCount")
     thoughts = _tokens(fields, "thoughtsTokenCount")

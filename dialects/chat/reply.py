@@ -10,7 +10,7 @@ from ..reply_format import Block, ReplyReader, ReplyWriter, openai_error, write_
 from ..stream import sse
 from ..usage import read_openai_usage
 from .calls import CallSorter
-from .request import chunk_thinking, reasoning_text, write_call
+from .request import SIGNATURE_PATH, chunk_thinking, reasoning_text, write_call
 
 DONE = b"[DONE]"
 USAGE_NAMES = ("prompt_tokens", "completion_tokens")
@@ -89,7 +89,8 @@ class ChatReader(ReplyReader):
         known = sorter.place(index, call_id, as_text(function.get("name")), text, self._keys_given)
         if known.key == self._keys_given:
             self._keys_given += 1
-        return CallPiece(known.key, function, text=text, call_id=call_id, name=known.name)
+        seal = as_text(dig(call, SIGNATURE_PATH)) if "extra_content" in call else ""
+        return CallPiece(known.key, function, text=text, call_id=call_id, name=known.name, seal=seal)
 
 
 def _has_failed(choice: Json) -> bool:
@@ -139,10 +140,15 @@ def _read_chunks(content: object) -> Iterator[Event]:
             yield Thought(chunk_thinking(chunk))
 
 
+def _signed_call(block: Block) -> Json:
+    return with_path(write_call(block.call_id, block.name, block.text), SIGNATURE_PATH, block.seal or None)
+
+
 class ChatWriter(ReplyWriter):
     """Writes chunks or a whole completion. Each call goes out in one chunk."""
 
     error = staticmethod(openai_error)
+    seals_calls = True
     _calls_written = 0
 
     @staticmethod
@@ -159,7 +165,7 @@ class ChatWriter(ReplyWriter):
             return self._chunk({"reasoning_content": text})
         index = self._calls_written
         self._calls_written += 1
-        return self._chunk({"tool_calls": [{"index": index, **write_call(block.call_id, block.name, text)}]})
+        return self._chunk({"tool_calls": [{"index": index, **_signed_call(block)}]})
 
     def end(self) -> bytes:
         usage = write_openai_usage(self.usage, *USAGE_NAMES)
@@ -169,7 +175,7 @@ class ChatWriter(ReplyWriter):
     def whole(self) -> Json:
         text = "".join(block.text for block in self._of_kind("text"))
         reasoning = "".join(block.text for block in self._of_kind("thought"))
-        calls = [write_call(block.call_id, block.name, block.text) for block in self._of_kind("call")]
+        calls = [_signed_call(block) for block in self._of_kind("call")]
         message: Json = {"role": "assistant", "content": text or None}
         message |= present(reasoning_content=reasoning or None, tool_calls=calls or None)
         choice = {"index": 0, "message": message, "finish_reason": _WIRE_REASONS[self.reason]}

@@ -1,7 +1,7 @@
 """Holds back tool calls that need a verdict, and rewrites or withholds those that are refused."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...core import limits
 from ...core.jsonio import Json, loads, parsed
@@ -38,6 +38,7 @@ class _Draft:
 
     call_id: str = ""
     name: str = ""
+    seal: str = ""
     may_be_whole: bool = False  # it ends as an object does, and has not been parsed since
     texts: list[str] = field(default_factory=list[str])
     pieces: list[tuple[Frame, CallPiece]] = field(default_factory=list[tuple[Frame, CallPiece]])
@@ -45,6 +46,7 @@ class _Draft:
     def extend(self, piece: CallPiece) -> None:
         self.call_id = self.call_id or piece.call_id
         self.name = self.name or piece.name
+        self.seal = self.seal or piece.seal
         if piece.restates and piece.text:
             self.texts.clear()
         self.texts.append(piece.text)
@@ -166,7 +168,7 @@ class CallGate:
         """Close a call, have it judged, and return what the client will get."""
         draft = self._drafts.pop(key)
         self._awaiting.discard(key)
-        call = Call(draft.call_id, draft.name, "".join(draft.texts))
+        call = Call(draft.call_id, draft.name, "".join(draft.texts), draft.seal)
         replacement = None
         if self._judge and self._awaits_verdict(draft):
             replacement = self._judge.replacement(call)
@@ -174,7 +176,7 @@ class CallGate:
         if replacement is None:
             return call
         draft.rewrite_as(replacement)
-        return replacement
+        return replace(replacement, seal=draft.seal)
 
 
 def _rewrite(frame: Frame, piece: CallPiece, call: Call, carries_arguments: bool) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ...core.jsonio import Json, as_object, dig, dumps, parsed, with_path
+from ...core.jsonio import Json, as_object, dig, dumps, objects, parsed, with_path
 from ..chat.reply import DONE
 from ..dialect import Dialect
 from ..events import OUTPUT, Done, Event, Fault, Finish, FinishReason, Seal, Text, Thought, Usage
@@ -74,7 +74,7 @@ class ReplyFilter:
         data = sse.data_of(rest)
         # A last event may lack its blank line; half of one must not reach the client.
         last = b""
-        if not self.broken and (data == DONE or parsed(data)):
+        if not self.broken and (data == DONE or parsed(data) or _stray_error(rest)):
             last = self._take_frame(rest + b"\n\n")
         if self._ended or self.broken:
             return last
@@ -88,6 +88,8 @@ class ReplyFilter:
 
         With no marker, text could have stopped anywhere. Whole calls, or a closing count of tokens, show an end.
         """
+        if self._reader.always_gives_reason and not marked:
+            return False
         for arguments in self._gate.open_arguments():
             takes_none = marked and not arguments
             if self._source.closes_calls or not (takes_none or isinstance(parsed(arguments), dict)):
@@ -96,13 +98,15 @@ class ReplyFilter:
 
     def feed_whole(self, body: bytes) -> bytes:
         """The client's bytes for a reply that was not streamed. With a writer, send `writer.whole()` instead."""
-        payload = as_object(parsed(body))
-        frame = Frame(body, payload, [*self._reader.read_whole(payload), Done()])
+        document = parsed(body)
+        payloads = objects(document) or [as_object(document)]  # Google may wrap a reply or an error in a list
+        events = [event for payload in payloads for event in self._reader.read_whole(payload)]
+        frame = Frame(body, payloads[-1], [*events, Done()])
         written = self._take(frame)
         if self.writer:
             return written
         if frame.rewritten:
-            return dumps(payload)
+            return dumps(document)
         return body
 
     def _take_frame(self, raw: bytes) -> bytes:
@@ -112,7 +116,7 @@ class ReplyFilter:
         data = sse.data_of(raw)
         if data == DONE:
             return self._take(Frame(raw, {}, [Done()]))
-        payload = as_object(parsed(data)) if data else {}
+        payload = as_object(parsed(data)) or _stray_error(data or raw)
         frame = Frame(raw, payload, self._reader.read_event(payload))
         if self.usage_field:
             _copy_usage(frame, self.usage_field)
@@ -182,6 +186,17 @@ class ReplyFilter:
         if self._ended and self.reason:
             relayed.insert(-1, self._reader.missing_ending(self.reason, self.usage))
         return b"".join(relayed)
+
+
+def _stray_error(text: bytes) -> Json:
+    """An error that is no proper event, if any. Google sends one in a list, or as bare JSON with no `data:`."""
+    if b'"error"' not in text:
+        return {}
+    document = parsed(text)
+    payload = next(iter(objects(document)), as_object(document))
+    if payload.get("error"):
+        return payload
+    return {}
 
 
 def _hide_usage(frame: Frame) -> None:
