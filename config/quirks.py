@@ -97,6 +97,9 @@ class Quirks(Section):
     effort_field: str | None = None
     """The dotted path of the effort in chat, where it is not the dialect's own."""
 
+    effort_budgets: dict[str, int] | None = None
+    """The tokens of thinking that stand for each effort, where Gemini's format must give a budget and not a level."""
+
     default_effort: Level | None = None
     """The effort that it uses when none is sent."""
 

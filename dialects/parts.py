@@ -6,6 +6,8 @@ from enum import IntEnum, auto
 from ..core.jsonio import Json, as_object, parsed
 from .tokens import FRAME_TOKENS, media_tokens, text_tokens
 
+NO_ID = "\0"  # with the tool's name after it, the id of a call or result that came with none; it is never sent
+
 
 class Kind(IntEnum):
     """What a part is."""
@@ -31,7 +33,7 @@ class Part:
     text: str = ""  # for a call, its arguments
     name: str = ""  # the tool, or the wire type of an opaque part
     call_id: str = ""
-    seal: str = ""  # the signature or encrypted form of reasoning
+    seal: str = ""  # the signature or encrypted form of reasoning, or Gemini's signature on a call or a text
     media: tuple[str, ...] = ()  # URLs, mostly `data:`
     failed: bool = False
     note: str = ""  # tokenweir's own words, sent after the text

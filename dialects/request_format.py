@@ -1,4 +1,4 @@
-"""What a dialect must say about its requests, and the logic that all three share."""
+"""What a dialect must say about its requests, and the logic that they all share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..config.quirks import Quirks
 from ..core import limits
 from ..core.errors import RequestError
-from ..core.jsonio import Json, as_list, as_object, as_text, objects
+from ..core.jsonio import Json, as_list, as_object, as_text, dig, objects, with_path, without
 from .parts import Kind, Options, Part, Tool, UntranslatableError
 
 ROLE_KINDS = {"system": Kind.SYSTEM, "developer": Kind.SYSTEM, "user": Kind.USER, "assistant": Kind.TEXT}
@@ -24,17 +24,26 @@ class RequestFormat(ABC):
     """Reads a dialect's requests into parts, edits them in place, and writes them from parts.
 
     An item is one entry of the history on the wire. A block is one entry of an item's content.
+    An option is named by its dotted path. Reach it by `option` and `with_option`, and the tools by `tools` and
+    `with_tools`, since dialects nest and spell them differently.
     """
 
     history_field: ClassVar[str]
     system_field: ClassVar[str] = ""  # empty where the system prompt is part of the history
-    effort_fields: ClassVar[tuple[str, ...]]  # dotted paths; the first is the dialect's own
+    content_field: ClassVar[str] = "content"
+    model_role: ClassVar[str] = "assistant"
+    effort_fields: ClassVar[tuple[str, ...]]  # the first is the dialect's own
+    thinking_fields: ClassVar[tuple[str, ...]] = ("thinking", "reasoning", "include")  # only for a model that reasons
     max_tokens_fields: ClassVar[tuple[str, ...]]
+    sampling_fields: ClassVar[tuple[str, str, str]] = ("temperature", "top_p", "top_k")
+    choices_field: ClassVar[str] = "n"
     standard_fields: ClassVar[frozenset[str]]
     stateful_fields: ClassVar[tuple[str, ...]] = ()  # they refer to history that one provider holds
+    continuation_field: ClassVar[str] = ""  # it asks the provider that began a reply for the rest of it
     text_type: ClassVar[str] = "text"
     marks_blocks: ClassVar[bool] = True  # whether a cache mark can sit on a block, and not only on the request
     schema_field: ClassVar[str] = "parameters"
+    tool_choice_field: ClassVar[str] = "tool_choice"
     no_tool_choice: ClassVar[object] = "none"
 
     @abstractmethod
@@ -87,13 +96,70 @@ class RequestFormat(ABC):
     def system_text(self, fields: Json) -> str:
         return self.flatten(fields.get(self.system_field))[0]
 
+    def user_item(self, text: str) -> Json:
+        return {"role": "user", "content": text}
+
+    def spelled(self, fields: Json, path: str) -> str:
+        """The path of an option as this request spells it."""
+        return path
+
+    def option(self, fields: Json, path: str) -> Any:
+        return dig(fields, self.spelled(fields, path))
+
+    def with_option(self, fields: Json, path: str, value: object) -> Json:
+        """A copy with an option set. None removes it."""
+        return with_path(fields, self.spelled(fields, path), value)
+
+    def without_options(self, fields: Json, *paths: str) -> Json:
+        for path in paths:
+            fields = self.with_option(fields, path, None)
+        return fields
+
+    def effort(self, fields: Json) -> str | None:
+        """The reasoning effort that a request asks for, if any."""
+        for path in self.effort_fields:
+            level = self.option(fields, path)
+            if level:
+                return as_text(level)
+        return None
+
+    def with_effort(self, fields: Json, level: str | None, quirks: Quirks) -> Json:
+        """A copy with `level` in the one place where the target reads it."""
+        target = self.effort_field_for(quirks)
+        others = [path for path in self.effort_fields if path != target]
+        return self.with_option(self.without_options(fields, *others), target, level)
+
+    def effort_field_for(self, quirks: Quirks) -> str:
+        return self.effort_fields[0]
+
+    def tools(self, fields: Json) -> list[Json]:
+        """A request's tools, as one flat list."""
+        return objects(expect(fields.get("tools") or [], list, "tools"))
+
+    def with_tools(self, fields: Json, tools: list[Json]) -> Json:
+        """A copy with these tools. Providers refuse an empty list, and a choice among no tools."""
+        if not tools:
+            return without(fields, "tools", self.tool_choice_field, "parallel_tool_calls")
+        return {**fields, "tools": tools}
+
+    def tool_name(self, tool: Json) -> str:
+        return as_text(self.tool_spec(tool).get("name"))
+
+    def schema_key(self, spec: Json) -> str:
+        """The key under which a tool's spec holds its schema, or would."""
+        return self.schema_field
+
+    def tool_schema(self, tool: Json) -> Json:
+        spec = self.tool_spec(tool)
+        return as_object(spec.get(self.schema_key(spec)))
+
     def tool_spec(self, tool: Json) -> Json:
         """The object that holds a tool's name, description and schema."""
         return tool
 
     def with_tool_schema(self, tool: Json, schema: Json) -> Json:
         """A copy of a tool, with another schema."""
-        return {**tool, self.schema_field: schema}
+        return {**tool, self.schema_key(tool): schema}
 
     def without_blank_text(self, holder: Json) -> Json:
         """A message or result with no blank text in its content, which may leave that empty."""
@@ -110,11 +176,11 @@ class RequestFormat(ABC):
 
     def read_tools(self, fields: Json) -> list[Tool]:
         tools: list[Tool] = []
-        for tool in objects(fields.get("tools")):
+        for tool in self.tools(fields):
             spec = self.tool_spec(tool)
             if self.schema_field not in spec and tool.get("type", "function") != "function":
                 raise UntranslatableError("a provider's built-in tool")
-            schema = as_object(spec.get(self.schema_field)) or NO_PARAMETERS
+            schema = self.tool_schema(tool) or NO_PARAMETERS
             tools.append(Tool(as_text(spec.get("name")), as_text(spec.get("description")), schema))
         return tools
 
