@@ -6,6 +6,7 @@ from typing import Literal
 
 from ..core.jsonio import Json
 from .events import Call, Event, Fault, Finish, FinishReason, Seal, Text, Thought, Usage
+from .stream import sse
 
 
 class ReplyReader(ABC):
@@ -48,6 +49,7 @@ class ReplyWriter(ABC):
 
     passing_error = "server_error"  # the type of error after which a client asks again
     seals_calls = False  # whether a call has a place for its signature
+    keep_alive = sse.KEEP_ALIVE  # bytes that a client reads past
 
     def __init__(self, reply_id: str, model: str, created: int) -> None:
         self.reply_id = reply_id
@@ -154,6 +156,11 @@ class ReplyWriter(ABC):
     @abstractmethod
     def stream_error(kind: str, code: str, message: str) -> Json:
         """The event that ends a stream with an error of the given type and code."""
+
+    @staticmethod
+    def error_frames(event: Json) -> bytes:
+        """The last bytes of a stream that ends with this error event."""
+        return sse.event(event)
 
 
 def read_text(value: object) -> list[Event]:

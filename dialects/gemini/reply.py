@@ -134,6 +134,7 @@ class GeminiWriter(ReplyWriter):
 
     passing_error = "UNAVAILABLE"
     seals_calls = True
+    keep_alive = b"\n\n"  # Google's Python SDK takes a comment for broken JSON
 
     def __init__(self, reply_id: str, model: str, created: int) -> None:
         super().__init__(reply_id, model, created)
@@ -152,6 +153,16 @@ class GeminiWriter(ReplyWriter):
     def stream_error(kind: str, code: str, message: str) -> Json:
         status = 503 if kind == GeminiWriter.passing_error else 400
         return GeminiWriter.error(status, code, message)
+
+    @staticmethod
+    def error_frames(event: Json) -> bytes:
+        """The error, then its message as an event that is not JSON.
+
+        OpenCode 1 skips error events here, and would take the reply as finished. It does report an event that it
+        cannot parse, with its text. Clients that read the error stop before that.
+        """
+        words = " ".join(as_text(dig(event, "error.message")).split())
+        return sse.event(event) + b"data: tokenweir: %s\n\n" % words.encode(errors="replace")
 
     def write(self, event: Event) -> bytes:
         if isinstance(event, TextSeal):

@@ -72,6 +72,10 @@ rules:
     code: encrypted_content
     says: ["encrypted.content|invalid .?signature.? in .?thinking|bound to a different conversation|item with id .rs_"]
     source: anomalyco/opencode#48964; platform.claude.com/docs/build-with-claude/preserved-thinking
+  - class: foreign_reasoning
+    status: [400]
+    says: ['thought.?signature', 'corrupt|invalid|not valid']
+    source: the wording of Google; not checked against live replies
   # Google states a short wait even where waiting cannot help. Its day ends at midnight Pacific time, an hour sooner in summer.
   - class: quota
     ignore_wait: true

@@ -191,7 +191,7 @@ class Reply:
         while not first_output.done():
             await asyncio.wait([first_output], timeout=KEEP_ALIVE_EVERY)
             if self._route.self_hosted or self.silent_for < 2 * KEEP_ALIVE_EVERY:
-                await client.write(sse.KEEP_ALIVE)
+                await client.write(self._dialect.writer.keep_alive)
         first_output.result()
 
     async def _pass_on(self, client: Recipient) -> None:
@@ -202,12 +202,15 @@ class Reply:
                 self._withheld = 0
             # While a call is held for a verdict, the client must still see life.
             if output or time.monotonic() - last_write > KEEP_ALIVE_EVERY:
-                await client.write(output or sse.KEEP_ALIVE)
+                await client.write(output or self._dialect.writer.keep_alive)
                 last_write = time.monotonic()
 
     async def end(self, client: Recipient, failure: Failure | None) -> None:
         """A stream that merely stops would pass for complete, and OpenCode 1 would ask again without end."""
-        await client.write(sse.event(self._error_event(failure)) if failure else b"", last=True)
+        ending = b""
+        if failure:
+            ending = self._dialect.writer.error_frames(self._error_event(failure))
+        await client.write(ending, last=True)
 
     def _error_event(self, failure: Failure) -> Json:
         if failure.traits.relayed_intact:

@@ -20,6 +20,18 @@ _CODE_PATHS = (
     *("type", "code", "status", "status_code", "error_code", "reason", "name", "innererror.code"),
     *("details.error_code", "metadata.error_type", "metadata.provider_code", "metadata.reason"),
 )
+# Inside a stream, Google may give only the name of a status.
+_STATUS_BY_NAME = {
+    "INVALID_ARGUMENT": 400,
+    "FAILED_PRECONDITION": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "NOT_FOUND": 404,
+    "RESOURCE_EXHAUSTED": 429,
+    "INTERNAL": 500,
+    "UNAVAILABLE": 503,
+    "DEADLINE_EXCEEDED": 504,
+}
 _MESSAGE_KEYS = ("message", "msg", "status_msg", "detail", "Message", "error_msg", "title")
 _LEADING_CODE = re.compile(r"\[?([\w.-]{1,80})(?:\]|:|$)", re.ASCII)
 _ECHO_BEGINS = re.compile(r"""["']input\\?["']:|input_value=|\braw=|failed_generation\\?["']:|```|at pos \d+:""")
@@ -161,6 +173,7 @@ def _name_or_nothing(quotation: re.Match[str]) -> str:
 
 def _status_meant(status: int, error: Json) -> int:
     stated = as_count(error.get("code")) or as_count(error.get("status")) or as_count(error.get("status_code"))
+    stated = stated or _STATUS_BY_NAME.get(as_text(error.get("status")), 0)
     if status == 200 and 400 <= stated < 600:
         return stated
     return status
