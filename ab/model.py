@@ -6,7 +6,6 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import ConfigError
 from ..core.jsonio import as_text
-from ..dialects.dialect import DIALECTS
 from ..opencode.launch import user_config
 from ..opencode.wiring import files
 from ..opencode.wiring.addresses import OWN_PROVIDER, base_url, points_at_proxy
@@ -22,7 +21,7 @@ def choose_model(name: str | None, arms: Sequence[Arm], user: Sources) -> Route:
     """The route that `--model` or the user's default means, with `auto` resolved once. Raises `TokenweirError`."""
     snapshots = [load_snapshot(arm.sources(user)) for arm in arms]
     route = _resolve(name, snapshots[0])
-    if route.passthrough or route.dialect not in (None, *DIALECTS):
+    if route.passthrough:
         raise ConfigError(f"{route.id} is only relayed, so no arm would differ from another; name another --model")
     for arm, snapshot in zip(arms, snapshots, strict=True):
         _check_same_model(arm, snapshot, route, snapshots[0])

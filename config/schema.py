@@ -44,7 +44,11 @@ def _base_url(value: str) -> str:
     address = urlsplit(_web_address(value))
     if address.username or address.query or address.fragment:
         raise ValueError("leave out any login, query or fragment; a key belongs in `api_key_env`")
-    return re.sub(r"/(chat/completions|responses|messages)$", "", address.geturl().rstrip("/"))
+    return re.sub(
+        r"/(chat/completions|responses|messages|models/[^/]+:(streamG|g)enerateContent)$",
+        "",
+        address.geturl().rstrip("/"),
+    )
 
 
 PROVIDER_ID = r"[a-z0-9][a-z0-9_.-]*"
@@ -55,7 +59,7 @@ Name = Annotated[str, Folded]
 Words = Annotated[list[str], BeforeValidator(listed)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
-DialectName = Annotated[Literal["chat", "responses", "messages"], Folded]
+DialectName = Annotated[Literal["chat", "responses", "messages", "gemini"], Folded]
 Retention = Annotated[Literal["local", "zero-retention", "retained", "may-train", "unknown"], Folded]
 Level = Annotated[Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"], Folded]
 LEVELS: tuple[Level, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")

@@ -17,6 +17,15 @@ class InUrl:
 
 
 NOTHING_IN_URL = InUrl()
+_CALL = re.compile(r"models/(.+):(\w+)", re.DOTALL)
+
+
+def call_in(path: str) -> tuple[str, str] | None:
+    """The model and the method in `models/MODEL:METHOD`, whether or not the method generates anything."""
+    call = _CALL.fullmatch(unquote(path))
+    if call:
+        return call[1], call[2]
+    return None
 
 
 class Address(ABC):
@@ -25,8 +34,8 @@ class Address(ABC):
     names_model: bool
     """Whether the model and the choice of streaming are in the URL, and so not in the body."""
 
-    own_parameters: tuple[str, ...] = ()
-    """The query parameters that `path` decides, and that are therefore never copied from a client's URL."""
+    key_parameter: str | None
+    """The query parameter in which a client may give its key instead of a header."""
 
     @abstractmethod
     def match(self, path: str, query: str) -> InUrl | None:
@@ -49,6 +58,7 @@ class FixedPath(Address):
     """One path for every request."""
 
     names_model = False
+    key_parameter = None
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -74,21 +84,13 @@ class ModelPath(Address):
     """`models/MODEL:METHOD`, as Google has it."""
 
     names_model = True
-    own_parameters = ("alt",)
+    key_parameter = "key"
     _WHOLE = "generateContent"
     _STREAMED = "streamGenerateContent"
     _AS_EVENTS = "alt=sse"
-    _CALL = re.compile(r"models/(.+):(\w+)", re.DOTALL)
-
-    def call_in(self, path: str) -> tuple[str, str] | None:
-        """The model and the method in a path, whether or not the method generates anything."""
-        call = self._CALL.fullmatch(unquote(path))
-        if call:
-            return call[1], call[2]
-        return None
 
     def match(self, path: str, query: str) -> InUrl | None:
-        call = self.call_in(path)
+        call = call_in(path)
         if call is None:
             return None
         model, method = call
@@ -101,7 +103,7 @@ class ModelPath(Address):
 
     def ends(self, whole_path: str) -> bool:
         start = whole_path.find("/models/")
-        return start >= 0 and self.call_in(whole_path[start + 1 :].rstrip("/")) is not None
+        return start >= 0 and call_in(whole_path[start + 1 :].rstrip("/")) is not None
 
     def path(self, model: str, stream: bool) -> str:
         # Google's list of models gives each name with this prefix.

@@ -1,11 +1,13 @@
-"""The three wire formats, and every way in which the rest of the proxy must treat them differently."""
+"""The four wire formats, and every way in which the rest of the proxy must treat them differently."""
 
 from dataclasses import dataclass
 
 from ..config.quirks import Quirks
-from .address import Address, FixedPath, InUrl
+from .address import Address, FixedPath, InUrl, ModelPath
 from .chat.reply import ChatReader, ChatWriter
 from .chat.request import ChatRequest
+from .gemini.reply import GeminiReader, GeminiWriter
+from .gemini.request import GeminiRequest
 from .messages.reply import MessagesReader, MessagesWriter
 from .messages.request import MessagesRequest
 from .reply_format import ReplyReader, ReplyWriter
@@ -160,7 +162,26 @@ MESSAGES = Dialect(
     has_thinking_type=True,
     caches_by_marks=True,
 )
-DIALECTS = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+GEMINI = Dialect(
+    name="gemini",
+    address=ModelPath(),
+    request=GeminiRequest(),
+    reader=GeminiReader,
+    writer=GeminiWriter,
+    closes_calls=True,
+    key_header="x-goog-api-key",
+    key_prefix="",
+    required_headers=(),
+    feature_headers=(),
+    call_ids=CallIdRules(pattern=None, unique=False, replaces_model_pattern=True),
+    holds_bare_reasoning=False,
+    field_names_vary=False,
+    requires_max_tokens=False,
+    max_temperature=None,
+    has_thinking_type=False,
+    caches_by_marks=False,
+)
+DIALECTS = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES, GEMINI)}
 
 
 def dialect_at(path: str, query: str) -> tuple[Dialect, InUrl] | None:
@@ -181,5 +202,5 @@ def dialect_of_path(path: str) -> Dialect:
 
 
 def dialect_named(name: str | None) -> Dialect:
-    """The dialect whose headers a provider expects. One that names none, or a foreign one, is addressed as chat."""
+    """The dialect whose headers a provider expects. One that names none is addressed as chat."""
     return DIALECTS.get(name or "", CHAT)

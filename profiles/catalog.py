@@ -15,8 +15,7 @@ from ..core.jsonio import Json, as_count, as_list, as_object, as_text, dig, dump
 EXTRACT = PACKAGE / "profiles" / "data" / "catalog.jsonl"
 EXTRACT_DATE = EXTRACT.with_suffix(".date")
 CATALOGUE_PRICE = "priced at zero in the catalogue"
-FOREIGN = "foreign"  # a wire format that is relayed, but not read
-_PACKAGE_DIALECTS = {"@ai-sdk/openai": "responses", "@ai-sdk/anthropic": "messages", "@ai-sdk/google": FOREIGN}
+_PACKAGE_DIALECTS = {"@ai-sdk/openai": "responses", "@ai-sdk/anthropic": "messages", "@ai-sdk/google": "gemini"}
 _PRICES = ("input", "output", "cache_read", "cache_write")
 
 

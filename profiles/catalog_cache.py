@@ -17,7 +17,7 @@ LISTS_GOOD_FOR = 7 * 86400
 
 
 def catalog_file() -> Path:
-    return cache_dir() / "catalog-2.jsonl"
+    return cache_dir() / "catalog-3.jsonl"
 
 
 def lists_file() -> Path:

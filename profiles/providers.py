@@ -30,13 +30,21 @@ class Provider:
     anonymous_key: str | None
     needs_client: str | None
     subscription: bool
-    native_url: str
+    native_url: str  # for paths that name a model; it differs where `base_url` is a compatible copy
+    has_compatible_copy: bool  # `other_dialects` serve only the requests that name this provider
     models_url: str
     on_private_network: bool  # on this machine or a private network
     may_be_own: bool  # the user's own server, as far as its address and software tell
     inherited: bool  # its address is from OpenCode's config
     timeouts: Timeouts
     user_settings: ProviderSettings
+
+    @property
+    def dialect_at_base_url(self) -> str | None:
+        """The dialect whose headers its other paths expect, such as its list of models."""
+        if self.native_url != self.base_url:
+            return "chat"
+        return self.dialect
 
 
 def is_nearby(url: str) -> bool:
@@ -106,7 +114,7 @@ def _build(name: str, own: ProviderSettings, inherited: bool, settings: Settings
         id=name,
         kind=kind,
         base_url=base_url,
-        dialect=own.dialect or defaults.get("dialect"),
+        dialect=own.dialect or _usual_dialect(own, defaults),
         other_dialects=() if own.dialect else tuple(defaults.get("any_dialect", ())),
         key_env=key_env,
         keyless=_is_keyless(own, defaults, key_env),
@@ -114,6 +122,7 @@ def _build(name: str, own: ProviderSettings, inherited: bool, settings: Settings
         needs_client=defaults.get("needs_client"),
         subscription=defaults.get("subscription", False),
         native_url=own.base_url or defaults.get("native_url", base_url),
+        has_compatible_copy="native_url" in defaults,
         models_url=_models_url(own, defaults, base_url),
         on_private_network=is_nearby(base_url),
         may_be_own=_may_be_own(base_url, usual_url, inherited),
@@ -121,6 +130,14 @@ def _build(name: str, own: ProviderSettings, inherited: bool, settings: Settings
         timeouts=_timeouts(own, settings),
         user_settings=own,
     )
+
+
+def _usual_dialect(own: ProviderSettings, defaults: Json) -> str | None:
+    """Where a provider has two APIs, an address from the user is the compatible one unless it ends as the other."""
+    native_url = defaults.get("native_url")
+    if native_url and own.base_url and own.base_url.rpartition("/")[2] != native_url.rpartition("/")[2]:
+        return "chat"
+    return defaults.get("dialect")
 
 
 def _key_variables(name: str, own: ProviderSettings, defaults: Json) -> tuple[str, ...]:

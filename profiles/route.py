@@ -8,7 +8,7 @@ from ..config.quirks import Quirks
 from ..config.schema import LEVELS, Level, Retention
 from ..config.settings import Timeouts
 from ..core.jsonio import Json, dumps, loads
-from ..dialects.dialect import DIALECTS, Dialect
+from ..dialects.dialect import CHAT, DIALECTS, Dialect
 from .catalog import ModelFacts
 from .data_files import quirks_for
 from .providers import Provider
@@ -95,11 +95,28 @@ class Route:
     def timeouts(self) -> Timeouts:
         return self.provider.timeouts
 
-    def dialect_for(self, client: Dialect) -> Dialect | None:
-        """The dialect in which to send it a client's request. None where it speaks a format that is only relayed."""
-        if self.dialect is None or (client.name in self.provider.other_dialects and not self.profile.dialect):
+    def dialect_for(self, client: Dialect, from_elsewhere: bool) -> Dialect:
+        """The dialect in which to send it a client's request. `from_elsewhere`: that named no route of its provider."""
+        if self.dialect is None:
+            if from_elsewhere and client.address.names_model:  # few servers have such paths
+                return CHAT
             return client
-        return DIALECTS.get(self.dialect)
+        keeps_to_its_own = self.profile.dialect or (from_elsewhere and self.provider.has_compatible_copy)
+        if client.name in self.provider.other_dialects and not keeps_to_its_own:
+            return client
+        return DIALECTS.get(self.dialect, client)
+
+    def url_for(self, dialect: Dialect, stream: bool) -> str:
+        """Where a request in this dialect is posted."""
+        base_url = self.native_url if dialect.address.names_model else self.base_url
+        return f"{base_url}/{dialect.address.path(self.model, stream)}"
+
+    @property
+    def native_url(self) -> str:
+        """The base URL of the paths that name a model."""
+        if self.base_url == self.provider.base_url:
+            return self.provider.native_url
+        return self.base_url
 
 
 def _is_paid(cost: Cost | None) -> bool:

@@ -89,7 +89,7 @@ class Fitter:
         conversation = facts.conversation
         budget = budget_of(route, settings, facts.working_role, window)
         recall_tool = recall_tool_among(conversation)
-        policy = policy_for(route, mode_of(route, settings), settings, need, conversation.dialect, recall_tool)
+        policy = policy_for(route, mode_of(route, settings), settings, need, facts.dialect_for(route), recall_tool)
         policy = replace(
             policy, backed_off=facts.session.backed_off, keep=policy.keep.in_project_of(conversation.parts)
         )

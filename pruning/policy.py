@@ -113,7 +113,7 @@ def mode_of(route: Route, settings: Prune) -> str:
 
 
 def policy_for(
-    route: Route, mode: str, settings: Prune, need: NeedModel, client: Dialect, recall_tool: RecallTool | None
+    route: Route, mode: str, settings: Prune, need: NeedModel, sent_in: Dialect, recall_tool: RecallTool | None
 ) -> Policy:
     """The policy with no budget. `Policy.within` adds one."""
     own = route.profile.prune
@@ -122,8 +122,7 @@ def policy_for(
     if route.free:
         patience = WHERE_REQUESTS_COUNT
     # A target that demands reasoning gets a stub, or padding for what was dropped, only as bare text.
-    sent_in = route.dialect_for(client)
-    needs_it_whole = quirks.reasoning_required and not (sent_in and sent_in.holds_bare_reasoning)
+    needs_it_whole = quirks.reasoning_required and not sent_in.holds_bare_reasoning
     return Policy(
         mode=mode,
         patience=patience,

@@ -59,7 +59,10 @@ def pricing_for(route: Route | None, settings: Prune, need: NeedModel) -> Pricin
     if is_watched(route, settings):
         route = as_if_balanced(route)
     reason = why_unpruned(route, settings.model_copy(update={"mode": MODES[0]}))
-    policies = {mode: policy_for(route, "off" if reason else mode, settings, need, CHAT, _READ_TOOL) for mode in MODES}
+    sent_in = route.dialect_for(CHAT, from_elsewhere=False)
+    policies = {
+        mode: policy_for(route, "off" if reason else mode, settings, need, sent_in, _READ_TOOL) for mode in MODES
+    }
     price = (route.cost and route.cost.input) or None
     lifetime = route.quirks.cache_lifetime
     return Pricing(policies, tariff_of(route, settings), price, reason, lifetime, route, terms_of(route, settings))

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from ..dialects.conversation import Conversation
+from ..dialects.dialect import Dialect
 from ..opencode.requests.identity import Identity
 from ..opencode.requests.prompts import is_user_speech
 from ..profiles.route import Route
@@ -33,6 +34,11 @@ class RequestFacts:
         if self.named:
             return self.named.id
         return self.conversation.model
+
+    def dialect_for(self, route: Route) -> Dialect:
+        """The dialect that a route's settings choose for this request."""
+        from_elsewhere = self.named is None or self.named.provider is not route.provider
+        return route.dialect_for(self.conversation.dialect, from_elsewhere)
 
     @property
     def pin_name(self) -> str:

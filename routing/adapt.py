@@ -41,7 +41,7 @@ class Target:
             return self.conversation.dialect
         if self._needs_own_dialect:
             return DIALECTS.get(self.route.dialect or "", self.conversation.dialect)
-        return self.route.dialect_for(self.conversation.dialect) or self.conversation.dialect
+        return self.facts.dialect_for(self.route)
 
     @property
     def _needs_own_dialect(self) -> bool:

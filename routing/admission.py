@@ -44,12 +44,6 @@ def _unfit(reason: str) -> Failure:
     return Failure(FailureKind.UNFIT, detail=reason)
 
 
-def _dialect(proposal: Proposal) -> Failure | None:
-    if proposal.is_hop and proposal.route.dialect_for(proposal.facts.conversation.dialect) is None:
-        return _unfit("it speaks a format that tokenweir does not translate")
-    return None
-
-
 def _abilities(proposal: Proposal) -> Failure | None:
     if not proposal.is_hop:
         return None
@@ -129,4 +123,4 @@ def _should_make_room(proposal: Proposal, window: int) -> bool:
 
 
 # The window comes last, since a route that could never take the request is no reason to compact.
-CHECKS: tuple[Check, ...] = (_dialect, _abilities, _token_rate, _window)
+CHECKS: tuple[Check, ...] = (_abilities, _token_rate, _window)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 
 from ..core.jsonio import Json
-from ..profiles.catalog import FOREIGN
 from ..profiles.patterns import matches
 from ..profiles.providers import Provider
 from ..profiles.registry import Registry
@@ -62,7 +61,7 @@ def free_routes(registry: Registry, providers: Iterable[Provider]) -> list[Route
         for model, catalog_entry in registry.catalog.models(provider.kind).items()
         if catalog_entry.cost and not catalog_entry.is_paid and catalog_entry.text_output
     )
-    return [route for route in routes if route.dialect != FOREIGN and not why_not_automatic(route, registry)]
+    return [route for route in routes if not why_not_automatic(route, registry)]
 
 
 def choose(

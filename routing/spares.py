@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from ..config.settings import Privacy
-from ..profiles.catalog import FOREIGN, ModelFacts
+from ..profiles.catalog import ModelFacts
 from ..profiles.providers import Provider
 from ..profiles.registry import Registry
 from ..profiles.retention import STRICTNESS
@@ -81,6 +81,6 @@ def _most_private_paid_routes(registry: Registry, provider: Provider) -> list[Ro
         for model, facts in registry.catalog.models(provider.kind).items()
         if facts.is_paid and _can_drive_an_agent(facts)
     ]
-    usable = [route for route in routes if route.dialect != FOREIGN and not is_blocked(route, registry)]
+    usable = [route for route in routes if not is_blocked(route, registry)]
     admitted = [route for route in usable if not is_below_floor(route, registry.settings.privacy)]
     return admitted or usable

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..profiles.providers import Provider
 from ..profiles.route import Route
@@ -17,11 +17,12 @@ class Caller:
 
     headers: Mapping[str, str]
     provider: Provider  # the one in its URL
+    key_in_query: str = field(default="", repr=False)
 
     @property
     def key(self) -> str | None:
         given = next((self.headers[name] for name in KEY_HEADERS if self.headers.get(name)), "")
-        return given.removeprefix("Bearer").strip() or None
+        return given.removeprefix("Bearer").strip() or self.key_in_query or None
 
 
 def key_for(provider: Provider, caller: Caller, snapshot: ConfigSnapshot, paid: bool) -> str | None:

@@ -3,6 +3,8 @@
 #   anonymous_key   what OpenCode itself sends when the user has no key
 #   subscription    a price of zero there is not free
 #   any_dialect     it takes the client's dialect as well as its own
+#   native_url      where its own format is served, if base_url is an OpenAI-compatible copy. The copy serves the
+#                   clients that name the provider in chat. Every other request is sent in its own format.
 opencode: {needs_client: free, anonymous_key: public, models_url: "https://opencode.ai/inference/v1/models"}
 opencode-go: {needs_client: all, subscription: true}
 openrouter: {}
@@ -12,7 +14,8 @@ deepseek: {}
 google:
   base_url: "https://generativelanguage.googleapis.com/v1beta/openai"
   native_url: "https://generativelanguage.googleapis.com/v1beta"
-  dialect: chat
+  dialect: gemini
+  any_dialect: [chat, gemini]
 mistral: {base_url: "https://api.mistral.ai/v1"}
 zai: {}
 openai: {base_url: "https://api.openai.com/v1", any_dialect: [chat]}

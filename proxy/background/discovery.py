@@ -104,7 +104,7 @@ class _Refresh:
 
 async def _model_list(provider: Provider, key: str | None, upstream: Upstream) -> dict[str, Json]:
     """The models on all the pages of a provider's list."""
-    dialect = dialect_named(provider.dialect)
+    dialect = dialect_named(provider.dialect_at_base_url)
     headers = list(dialect.required_headers)
     if key:
         headers.append((dialect.key_header, dialect.key_prefix + key))

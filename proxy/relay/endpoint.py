@@ -1,21 +1,27 @@
 """The ASGI endpoint for every path under a provider's prefix."""
 
 import re
+from urllib.parse import unquote
 
 from starlette.types import Receive, Scope, Send
 
 from ...core.errors import RequestError
-from ...dialects.dialect import dialect_at, dialect_of_path
+from ...dialects.address import call_in
+from ...dialects.dialect import GEMINI, dialect_at, dialect_of_path
 from ...profiles.providers import Provider
 from ...profiles.registry import Registry, suggestion
 from ...snapshot.credentials import Caller
 from ..http.connection import ClientConnection
 from ..state.services import Services
+from ..upstream.query import key_in
 from .incoming import Arrival
-from .other_paths import BESIDE_V1, pass_through
+from .other_paths import BESIDE_V1, NATIVE_UPLOAD, OtherCall, pass_through
 from .path import complete
 
-_PREFIX = re.compile(rf"/+(?:(?!v1/)([^/]+)/+)?(?:v1/+(.*?)|({'|'.join(BESIDE_V1)}))/*")
+NATIVE_VERSION = "v1beta"  # Google's SDKs add it to the base URL that they are given
+_VERSION = rf"(?:v1/+)?{NATIVE_VERSION}(?:/+openai)?|v1"
+_BESIDE = "|".join((*BESIDE_V1, NATIVE_UPLOAD))
+_PREFIX = re.compile(rf"/+(?:(?!v1/|{NATIVE_VERSION}/)([^/]+)/+)?(?:({_BESIDE})|({_VERSION})/+(.*?))/*")
 
 
 class Relay:
@@ -32,30 +38,40 @@ class Relay:
         except RequestError as error:
             await client.refuse(error, dialect_of_path(whole_path))
 
-    async def _serve(self, client: ClientConnection, provider_id: str | None, path: str) -> None:
-        caller = Caller(client.headers, _provider_named(provider_id, self._services.snapshot.registry))
+    async def _serve(self, client: ClientConnection, provider_id: str | None, path: str, is_native: bool) -> None:
+        provider = _provider_named(provider_id, self._services.snapshot.registry)
+        is_native = is_native or call_in(path) is not None or path.startswith("cachedContents")
+        key_in_query = key_in(client.query, GEMINI) if is_native else ""
+        caller = Caller(client.headers, provider, key_in_query)
         default_url = provider_id is None
         if client.headers.get("upgrade", "").lower() == "websocket":  # OpenCode 2 asks once, then uses HTTP
             raise RequestError("WebSockets are not served; use POST", 404, "not_found")
+        if ".." in unquote(path).replace("\\", "/").split("/"):
+            raise RequestError("a path may not contain `..`")
         body = await client.read_body()
         found = dialect_at(path, client.query)
         if client.method == "POST" and found:
             dialect, in_url = found
             work = complete(self._services, Arrival(caller, dialect, body, client.query, default_url, in_url), client)
         else:
-            work = pass_through(self._services, client, caller, default_url, path, body)
+            work = pass_through(
+                self._services, client, OtherCall(caller, client.method, path, body, default_url, is_native)
+            )
         await client.while_connected(work)
 
 
-def _split(whole_path: str) -> tuple[str | None, str]:
-    """The provider's id, if the path has one, and the rest. A path beside `/v1` keeps its leading slash."""
+def _split(whole_path: str) -> tuple[str | None, str, bool]:
+    """The provider's id, if the path has one, the rest, and whether the prefix is that of Google's own API.
+
+    A path beside `/v1` keeps its leading slash.
+    """
     address = _PREFIX.fullmatch(whole_path)
     if address:
-        provider_id, under_v1, beside_v1 = address.groups()
+        provider_id, beside_v1, version, under_v1 = address.groups()
         if not beside_v1:
-            return provider_id, under_v1
+            return provider_id, under_v1, version.endswith(NATIVE_VERSION)
         if provider_id:
-            return provider_id, f"/{beside_v1}"
+            return provider_id, f"/{beside_v1}", beside_v1 == NATIVE_UPLOAD
     raise RequestError("no such path; baseURL should end in /v1 or /<provider>/v1", 404, "not_found")
 
 

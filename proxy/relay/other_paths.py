@@ -1,15 +1,17 @@
 """Every other path under a provider's prefix, relayed untouched."""
 
 import re
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 from ...core.errors import RequestError
-from ...core.jsonio import as_text, dig, parsed, without
+from ...core.jsonio import as_text, dig, parsed
 from ...core.log import log
-from ...dialects.dialect import dialect_named
+from ...dialects.address import call_in
+from ...dialects.dialect import GEMINI, dialect_named
 from ...opencode.requests.identity import CLIENT_HEADER_PREFIX, Identity, named_session
-from ...profiles.catalog import FOREIGN
 from ...profiles.providers import ZEN
+from ...profiles.registry import AUTO_NAMES
 from ...profiles.route import Route
 from ...pruning.unpruned import Unpruned
 from ...routing import floor
@@ -20,6 +22,7 @@ from ...store.outcomes import Ending, FailureKind
 from ..http.connection import ClientConnection
 from ..state.services import Services
 from ..upstream.headers import headers_for
+from ..upstream.query import query_for_addressee
 from .floor import notify_once
 from .patience import connect_limit
 from .relayed_record import ROLE, RelayedRecord, may_cost_money
@@ -27,8 +30,8 @@ from .unpruned import note_unpruned
 
 # Where OpenCode 2 asks Ollama, LM Studio and vLLM for their models.
 BESIDE_V1 = ("api/tags", "api/show", "api/v1/models", "health")
-_MODEL_IN_PATH = re.compile(r"models/([^:]+):\w+")
-_GENERATES = re.compile(r"(fim/)?completions|models/[^:]+:(generateContent|streamGenerateContent)")
+NATIVE_UPLOAD = "upload/v1beta/files"
+_GENERATES = re.compile(r"(fim/)?completions|models/.+:(generateContent|streamGenerateContent)")
 _NO_SESSION = "anon_relayed"
 # Generation, embeddings, token counts and model lists. Any other call could read or change the user's account.
 _TAKES_STORED_KEY = {
@@ -40,30 +43,40 @@ _TAKES_STORED_KEY = {
 }
 
 
-async def pass_through(
-    services: Services, client: ClientConnection, caller: Caller, default_url: bool, path: str, body: bytes
-) -> None:
-    """`path` is under the provider's base URL, or beside its `/v1` if it begins with a slash."""
-    provider = caller.provider
-    if ".." in unquote(path).replace("\\", "/").split("/"):
-        raise RequestError("a path may not contain `..`")
+@dataclass(frozen=True, slots=True)
+class OtherCall:
+    """A call that no dialect reads."""
+
+    caller: Caller
+    method: str
+    path: str  # under the provider's base URL, or beside its version if it begins with a slash
+    body: bytes
+    default_url: bool  # its URL names no provider
+    is_native: bool  # it is for Google's own API, and not for the OpenAI-compatible copy
+
+
+async def pass_through(services: Services, client: ClientConnection, call: OtherCall) -> None:
+    caller = call.caller
     route = None
-    if not path.startswith("/"):
-        route = _named_route(services, caller, default_url, path, body)
-    url = _admitted_url(services, caller, default_url, path, body, route)
-    if client.query:
-        url = f"{url}?{client.query}"
-    headers = _headers_for_call(services, caller, client.method, path)
-    route = route or services.snapshot.registry.for_model(provider, "*")
-    record = RelayedRecord(services, route, caller.headers, path, body)
+    if not call.path.startswith("/"):
+        route = _named_route(services, call)
+    url = _admitted_url(services, call, route)
+    key = _key_for_call(services, call)
+    dialect = GEMINI if call.is_native else dialect_named(caller.provider.dialect_at_base_url)
+    query = query_for_addressee(client.query, dialect, caller, key)
+    if query:
+        url = f"{url}?{query}"
+    headers = headers_for(caller.provider, caller, key, dialect, translated=False)
+    route = route or services.snapshot.registry.for_model(caller.provider, "*")
+    record = RelayedRecord(services, route, caller.headers, call.path, call.body)
     try:
-        await record.reserve(client.method, path)
+        await record.reserve(call.method, call.path)
     except AttemptError as error:
         raise cap_error([FailedRoute(route, error.failure)], _is_from_opencode(caller), services.now()) from None
     try:
-        await _relay(services, client, record, url, headers, body)
+        await _relay(services, client, record, url, headers, call.body)
     finally:
-        if may_cost_money(client.method, path):
+        if may_cost_money(call.method, call.path):
             record.write()
 
 
@@ -91,73 +104,66 @@ async def _relay(
         await reply.close()
 
 
-def _admitted_url(
-    services: Services, caller: Caller, default_url: bool, path: str, body: bytes, route: Route | None
-) -> str:
+def _admitted_url(services: Services, call: OtherCall, route: Route | None) -> str:
     """Where the call goes. Raises `RequestError` if it may not go there."""
+    caller = call.caller
     provider = caller.provider
-    if path.startswith("/"):
-        return provider.base_url.removesuffix("/v1") + path
-    base_url = provider.base_url
-    native = _MODEL_IN_PATH.fullmatch(unquote(path))
-    if native:
-        base_url = provider.native_url
+    if call.path == f"/{NATIVE_UPLOAD}":
+        _admit_with_no_model(services, call)
+        return provider.native_url.rpartition("/")[0] + call.path
+    if call.path.startswith("/"):
+        return provider.base_url.removesuffix("/v1") + call.path
+    base_url = provider.native_url if call.is_native else provider.base_url
     if route and services.snapshot.sources.trial:
         raise RequestError("tokenweir ab: this call would reach a model without being counted, so it was not sent")
     if route:
         _apply_floor(services, caller, route)
-        if _GENERATES.fullmatch(unquote(path)):
+        if _GENERATES.fullmatch(unquote(call.path)):
             note_unpruned(services, named_session(caller.headers) or _NO_SESSION, route.id, Unpruned.RELAYED)
-        if route.base_url != provider.base_url:
-            base_url = route.base_url
+        base_url = route.native_url if call.is_native else route.base_url
     else:
-        _admit_with_no_model(services, caller, default_url, path, body)
-    if path == "models":
+        _admit_with_no_model(services, call)
+    if call.path == "models" and base_url == provider.base_url:
         return provider.models_url
-    return f"{base_url}/{path}"
+    return f"{base_url}/{call.path}"
 
 
-def _named_route(services: Services, caller: Caller, default_url: bool, path: str, body: bytes) -> Route | None:
+def _named_route(services: Services, call: OtherCall) -> Route | None:
     """The route of the model in the call's path or body, if it names one."""
-    native = _MODEL_IN_PATH.fullmatch(unquote(path))
-    if native:
-        model = native[1]
-        family = FOREIGN
-    else:
-        model = as_text(dig(parsed(body), "model"))
-        family = path.partition("/")[0]
+    in_path = call_in(call.path)
+    model = in_path[0] if in_path else as_text(dig(parsed(call.body), "model"))
+    family = call.path.partition("/")[0]
+    if call.is_native:
+        model = model.removeprefix("models/")
+        family = GEMINI.name
     if not model:
         return None
-    route = services.snapshot.registry.requested(caller.provider, model, default_url, family)
-    if route.provider is not caller.provider:
-        fix = f"use /{route.provider.id}/v1/{path} with the model's own id"
+    if in_path and model in AUTO_NAMES:
+        raise RequestError(f"`{model}` serves only :generateContent and :streamGenerateContent?alt=sse", 404)
+    provider = call.caller.provider
+    route = services.snapshot.registry.requested(provider, model, call.default_url, family)
+    if route.provider is not provider:
+        fix = f"use /{route.provider.id}/v1/{call.path} with the model's own id"
         raise RequestError(f"`{model}` is a profile of another provider, and this path is only relayed; {fix}", 404)
     return route
 
 
-def _admit_with_no_model(services: Services, caller: Caller, default_url: bool, path: str, body: bytes) -> None:
+def _admit_with_no_model(services: Services, call: OtherCall) -> None:
+    caller = call.caller
     provider = caller.provider
     has_own_key = caller.key not in (None, provider.anonymous_key)
-    if default_url and provider.id == ZEN and (body or has_own_key):
-        fix = f"use /<provider>/v1/{path}"
+    if call.default_url and provider.id == ZEN and (call.body or has_own_key):
+        fix = f"use /<provider>/v1/{call.path}"
         raise RequestError(f"this request names no model of Zen's, so /v1 does not relay it; {fix}", 404)
-    if body:  # an upload, say: the provider's general terms apply
+    if call.body:  # an upload, say: the provider's general terms apply
         _apply_floor(services, caller, services.snapshot.registry.for_model(provider, "*"))
 
 
-def _headers_for_call(services: Services, caller: Caller, method: str, path: str) -> dict[str, str]:
-    key = _key_for_call(services, caller, method, path)
-    headers = headers_for(caller.provider, caller, key, dialect_named(caller.provider.dialect), False)
-    if _MODEL_IN_PATH.fullmatch(unquote(path)) and key and key != caller.key:
-        return without(headers, "authorization") | {"x-goog-api-key": key}
-    return headers
-
-
-def _key_for_call(services: Services, caller: Caller, method: str, path: str) -> str | None:
-    calls = _TAKES_STORED_KEY.get(method)
-    if calls and calls.fullmatch(unquote(path)):
-        return key_for(caller.provider, caller, services.snapshot, paid=False)
-    return caller.key
+def _key_for_call(services: Services, call: OtherCall) -> str | None:
+    calls = _TAKES_STORED_KEY.get(call.method)
+    if calls and calls.fullmatch(unquote(call.path)):
+        return key_for(call.caller.provider, call.caller, services.snapshot, paid=False)
+    return call.caller.key
 
 
 def _is_from_opencode(caller: Caller) -> bool:

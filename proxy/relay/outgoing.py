@@ -19,6 +19,7 @@ from ...routing.refused_fields import Refusals, without_refused
 from ...snapshot.credentials import account_of
 from ...store.outcomes import FailureKind
 from ..upstream.headers import headers_for
+from ..upstream.query import query_for_addressee
 from ..upstream.windows import Window
 from .fitting import prune, window_of
 from .guard_step import Guarded, guard
@@ -86,7 +87,7 @@ async def build(
         await spend_one_request(trial, incoming.services, target)
         body = marked(body, trial.mark, target)
 
-    return Outgoing(target, _url(incoming, target), headers, body, fit, effort, foreign, guarded, window)
+    return Outgoing(target, _url(incoming, target, key), headers, body, fit, effort, foreign, guarded, window)
 
 
 def _as_stated(target: Target, window: Window, fit: Fit) -> Target:
@@ -149,10 +150,14 @@ def _adapt(
         return target.body_as_it_came
 
 
-def _url(incoming: Incoming, target: Target) -> str:
-    """The client's query string goes only to the provider that it was written for."""
+def _url(incoming: Incoming, target: Target, key: str | None) -> str:
+    """The client's query string goes only to the provider that it was written for, and to the same kind of path."""
     arrival = incoming.arrival
-    url = f"{target.route.base_url}/{target.dialect.address.path(target.route.model, target.conversation.stream)}"
-    if arrival.query and target.route.provider is arrival.caller.provider:
-        return f"{url}?{arrival.query}"
+    url = target.route.url_for(target.dialect, target.conversation.stream)
+    is_same_kind = target.dialect.address.names_model == arrival.dialect.address.names_model
+    if target.route.provider is not arrival.caller.provider or not is_same_kind:
+        return url
+    query = query_for_addressee(arrival.query, arrival.dialect, arrival.caller, key)
+    if query:  # it has whatever the dialect needs there
+        return f"{url.partition('?')[0]}?{query}"
     return url

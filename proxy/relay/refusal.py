@@ -108,8 +108,7 @@ async def _relay_error(incoming: Incoming, route: Route, failure: Failure, clien
             body = failure.bare_error
         if incoming.facts.identity.from_opencode and is_retried(status, body):
             raise RequestError(final_text(failure.message), 400, final_text(failure.detail or failure.kind), headers)
-    dialect = incoming.arrival.dialect
-    if route.dialect_for(dialect) not in (dialect, None):
+    if incoming.facts.dialect_for(route) is not incoming.arrival.dialect:
         advice = {name: value for name, value in failure.headers.items() if name in _RETRY_HEADERS}
         raise RequestError(failure.message, status, failure.detail or failure.kind, advice | headers)
     await client.start(status, {"content-type": "application/json", **failure.headers, **headers}, len(body))

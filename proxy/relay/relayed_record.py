@@ -27,12 +27,12 @@ ROLE = "relayed"
 KEPT_BYTES = 16_384  # of each end of a reply; usage is at one of them, and embeddings can run to megabytes
 _BY_TOKEN = re.compile(
     r"(chat/|fim/)?completions|embeddings|responses(/compact)?|messages"
-    r"|models/[^:]+:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)"
+    r"|models/.+:(generateContent|streamGenerateContent|embedContent|batchEmbedContents)"
 )
-_BY_OTHER_UNITS = re.compile(r"(images|audio)/\w+|videos(/generations)?|rerank|ocr|models/[^:]+:predict\w*")
+_BY_OTHER_UNITS = re.compile(r"(images|audio)/\w+|videos(/generations)?|rerank|ocr|models/.+:predict\w*")
 # Any other POST may be billed: a batch or a fine-tuning job, say.
 _NEVER_BILLED = re.compile(
-    r"/api/show|messages/count_tokens|responses/input_tokens|models/[^:]+:countTokens|moderations|files|.+/cancel"
+    r"/api/show|messages/count_tokens|responses/input_tokens|models/.+:countTokens|moderations|files|.+/cancel"
 )
 _USAGE = re.compile(r'"usage(?:Metadata)?"\s{0,8}:\s{0,8}(?=\{)')
 _COST = re.compile(r'"cost"\s{0,8}:')

@@ -99,7 +99,7 @@ def test_a_named_model_that_may_train_is_served_with_one_notice_a_session(start_
 def test_a_stored_key_goes_only_with_calls_that_use_a_model(start_proxy, provider):
     proxy = start_proxy({"providers": {"p": {"base_url": provider.url, "api_key_env": "P_KEY"}}}, env={"P_KEY": "kept"})
     with_key = ["POST embeddings", "POST messages/count_tokens", "POST completions", "GET models", "GET models/a/b"]
-    with_key += ["POST models/m:generateContent"]
+    with_key += ["POST models/m:streamGenerateContent"]
     without = ["POST fine_tuning/jobs", "GET files", "DELETE models/m", "GET responses/resp_1", "GET chat/completions"]
     without += ["POST messages/batches", "POST models/m:transferOwnership", "GET models/%252e%252e/files"]
     got_key = []

@@ -86,10 +86,10 @@ def test_other_paths_are_relayed_untouched(nas, provider):
     assert (provider.requests[-1].path, provider.requests[-1].raw) == ("/v1/embeddings?x=1", b"not json")
 
 
-def test_a_native_gemini_call_is_relayed_with_its_key(nas, provider):
+def test_a_gemini_stream_that_is_a_json_array_is_relayed_with_its_key(nas, provider):
     native = "/v1/models/gemini-3.8-flash:streamGenerateContent"
     provider.pages[native] = {"candidates": []}
-    assert nas.client.post(f"{native}?alt=sse", json={}, headers={"x-goog-api-key": "k"}).status_code == 200
+    assert nas.client.post(native, json={}, headers={"x-goog-api-key": "k"}).status_code == 200
     assert provider.requests[-1].headers["x-goog-api-key"] == "k"
 
 
