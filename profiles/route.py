@@ -96,7 +96,7 @@ class Route:
         return self.provider.timeouts
 
     def dialect_for(self, client: Dialect, from_elsewhere: bool) -> Dialect:
-        """The dialect in which to send it a client's request. `from_elsewhere`: that named no route of its provider."""
+        """The dialect in which to send it a client's request. `from_elsewhere`: it was for another provider."""
         if self.dialect is None:
             if from_elsewhere and client.address.names_model:  # few servers have such paths
                 return CHAT

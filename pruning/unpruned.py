@@ -34,8 +34,8 @@ _ADVICE = {
         "set it to a cached token's share of the input price"
     ),
     Unpruned.RELAYED: (
-        "its requests use a path or format that is only relayed, such as Gemini's own; "
-        "reach the model through an OpenAI-compatible provider to have them pruned"
+        "its requests use a path that is only relayed; "
+        "use /chat/completions in place of /completions, or add ?alt=sse to :streamGenerateContent"
     ),
     Unpruned.PRUNED_BEFORE: (
         "another pruner has cut this history, so only a full window causes a cut; "
