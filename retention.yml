@@ -139,3 +139,30 @@
 - {provider: ollama, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
 - {provider: lmstudio, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
 - {provider: llamacpp, class: local, basis: inferred, source: runs on your own network, date: 2027-01-02}
+
+# OpenCode's logins. A token does not show its plan, so only a host that serves companies alone has better terms.
+- &chatgpt
+  provider: login:chatgpt
+  class: may-train
+  note: Personal plans train unless you opt out. Business and Enterprise plans do not.
+  basis: inferred
+  source: OpenAI's Data Controls FAQ, as summarised by productionai.institute/ai-data-use/chatgpt
+  date: 2027-01-04
+- {<<: *chatgpt, provider: "login:chatgpt-codex"}
+- &copilot
+  provider: login:copilot
+  class: may-train
+  note: Free, Pro and Pro+ train unless you opt out. Business and Enterprise do not.
+  basis: inferred
+  source: &github GitHub's announcement of March 2026, as reported by particle.news and pulse24.ai
+  date: 2026-03-25
+- {<<: *copilot, provider: "login:copilot-individual"}
+- &copilot_for_companies
+  provider: login:copilot-business
+  class: retained
+  note: Not used for training. How long prompts from outside an IDE are kept was not established.
+  basis: inferred
+  source: *github
+  date: 2026-03-25
+- {<<: *copilot_for_companies, provider: "login:copilot-enterprise"}
+- {<<: *copilot_for_companies, provider: "login:copilot-ghe"}

@@ -38,6 +38,7 @@ class Provider:
     inherited: bool  # its address is from OpenCode's config
     timeouts: Timeouts
     user_settings: ProviderSettings
+    is_login: bool = False  # it takes only the token of the request that is addressed to it
 
     @property
     def dialect_at_base_url(self) -> str | None:

@@ -13,6 +13,7 @@ from .catalog import Catalog
 from .data_files import data, presets
 from .families import Families
 from .loading import load_profiles, shipped_order
+from .logins import build_logins, is_login_id, login_route
 from .need_model import shipped_need_model
 from .providers import UPSTREAM, ZEN, Provider, build_providers
 from .retention import RetentionTable
@@ -38,6 +39,7 @@ class Registry:
             self.providers = build_providers(settings, catalog, inherited_urls)
         except ConfigError as error:
             raise ConfigError(f"{sources.file}: {error}") from None
+        self.logins = build_logins(settings)
         self._retention = RetentionTable(sources.folders)
         self.loaded = load_profiles(settings, sources)
         # A name always gives the same object, since routes are compared by identity.
@@ -62,7 +64,7 @@ class Registry:
 
     def _check_retention_files(self) -> None:
         for file, name in self._retention.providers_named:
-            if name != UPSTREAM and name not in self.catalog.providers:
+            if name != UPSTREAM and name not in self.catalog.providers and not is_login_id(name):
                 self._provider(name, f"{file}: provider")
 
     def is_shipped(self, name: str) -> bool:
@@ -87,6 +89,8 @@ class Registry:
         """The route that a request names. `default_url`: its URL named no provider."""
         if not model or len(model) > LONGEST_MODEL_NAME or not model.isprintable():
             raise RequestError(f"`model` must be 1 to {LONGEST_MODEL_NAME} printable characters")
+        if provider.is_login:
+            return self.for_model(provider, model)
         route = self._named(provider, model, default_url, dialect)
         # The address and the client's dialect come from one entry of OpenCode's config, and so belong together.
         as_configured = provider.inherited and not default_url and route.provider is provider
@@ -158,6 +162,21 @@ class Registry:
                 return self.for_model(beside, name)
         return None
 
+    def in_ledger(self, name: str) -> Route | None:
+        """The route behind a name that tokenweir recorded. Unlike `find`, it may be a login's: send it nothing."""
+        provider_id, _, model = name.partition("/")
+        if model and provider_id in self.logins:
+            return self.for_model(self.logins[provider_id], model)
+        return self.find(name)
+
+    def keyed_profile(self, login: Provider, model: str) -> Route | None:
+        """The user's profile for a login's model, written under OpenCode's id for the provider."""
+        provider = self.providers.get(login.kind)
+        route = provider and self.for_model(provider, model)
+        if route and route.id in self.profiles:
+            return route
+        return None
+
     def _profile_or_host(self, name: str) -> Route | None:
         """A profile in any letter case, or one of its other hosts as `profile@provider`."""
         if name in self.profiles:
@@ -175,6 +194,13 @@ class Registry:
             return [route, *self.other_hosts.get(route.id, ())]
         fix = f"{suggestion(name, self.profiles)}see `tokenweir profiles list`"
         raise RequestError(f"`{name}` is not a profile or provider/model; {fix}", 404, "unknown_profile")
+
+    def to_reset(self, name: str) -> list[Route]:
+        """The routes whose cooldowns a person means by `name`, which may be a login's."""
+        route = self.in_ledger(name)
+        if route and route.provider.is_login:
+            return [route]
+        return self.with_hosts(name)
 
     def _paid_twin(self, route: Route) -> Route | None:
         """The same model with a price: at the same provider, or else at the cheapest built-in one."""
@@ -197,10 +223,17 @@ class Registry:
         ]
 
     def _for_model(self, provider: Provider, model: str) -> Route:
+        if provider.is_login:
+            return self._through_login(provider, model)
         same_model = [route for route in self.profiles.values() if route.provider is provider and route.model == model]
         if same_model:
             return next((route for route in same_model if route.id == model), same_model[0])
         return self._resolve(f"{provider.id}/{model}", Profile(provider=provider.id, model=model), provider)
+
+    def _through_login(self, login: Provider, model: str) -> Route:
+        keyed = self.keyed_profile(login, model)
+        profile = keyed.profile if keyed else Profile(provider=login.kind, model=model)
+        return login_route(login, profile, self.catalog.models(login.kind).get(model), self._retention)
 
     def _add(self, name: str, profile: Profile, where: str) -> None:
         if name.partition("/")[0] == AUTO:

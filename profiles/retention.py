@@ -40,6 +40,9 @@ class RetentionTable:
             return users
         if provider.user_settings.retention:
             return Terms(provider=provider.id, retention=provider.user_settings.retention, source="your config")
+        if provider.is_login:  # a plan's terms are not those of its vendor's API
+            plans = _first_fitting(self._shipped, provider.id, model, paid)
+            return plans or Terms(provider=provider.id, retention="unknown")
         shipped = _first_fitting(self._shipped, provider.kind, model, paid)
         if shipped and _hold_for(shipped, provider):
             return shipped

@@ -41,6 +41,11 @@ class RequestFacts:
         return route.dialect_for(self.conversation.dialect, from_elsewhere)
 
     @property
+    def has_login(self) -> bool:
+        """Whether it came with the token of one of OpenCode's logins."""
+        return self.named is not None and self.named.provider.is_login
+
+    @property
     def pin_name(self) -> str:
         """A session has one pin for each model that it asks for, and for each route that a role sends it to."""
         if self.role_route:

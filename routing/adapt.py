@@ -212,6 +212,8 @@ def _set_effort(draft: Draft, target: Target) -> Draft:
 
 
 def _limit_output(draft: Draft, target: Target) -> Draft:
+    if target.route.provider.is_login:  # only OpenCode knows which limit its vendor takes, and by which name
+        return draft
     if not (target.is_unforeseen or target.is_renamed or draft.was_pruned):
         return draft
     fields = options.with_output_limit(

@@ -76,7 +76,9 @@ def build_chain(
     builder = _ChainBuilder(registry, named)
     if role_route and role_route is not named:
         builder.add_chosen(role_route)
-    if named:
+    if named and named.provider.is_login:
+        builder.add_login(named)
+    elif named:
         builder.add_named(named)
     else:
         builder.add_default(role_route, category_named)
@@ -157,6 +159,7 @@ class _ChainBuilder:
     def __init__(self, registry: Registry, named: Route | None) -> None:
         self._registry = registry
         self._named = named
+        self._adds_unasked = not (named and named.provider.is_login)
         self._models: set[str] = set()
         self.entries: list[ChainEntry] = []
         self.excluded: list[ExcludedRoute] = []
@@ -164,12 +167,20 @@ class _ChainBuilder:
         self.takes_spares = False  # the top-level `fallback` list comes last
 
     def add_named(self, route: Route) -> None:
-        """Add the route that the request names. Only a floor that the user wrote rules it out."""
-        exclusion = None
-        if rules_out(route, self._registry.settings.privacy):
-            exclusion = _exclusion_by_privacy(route, self._registry)
-        if self._admit(route, Why.NAMED, exclusion):
+        """Add the route that the request names."""
+        if self._admit_named(route):
             self._add_fallbacks(route)
+
+    def add_login(self, route: Route) -> None:
+        """Add the login that the request came with, and only what the user wrote to follow it."""
+        if not self._admit_named(route):
+            return
+        keyed = self._registry.keyed_profile(route.provider, route.model)
+        if keyed is None or not self._registry.has_own_fallback(keyed.id):
+            self.takes_spares = True
+        elif keyed.profile.fallback:  # an empty list says that nothing may follow
+            self.takes_spares = True
+            self._add_fallbacks(keyed)
 
     def add_chosen(self, route: Route) -> None:
         """Add a route that the user's config names."""
@@ -216,7 +227,7 @@ class _ChainBuilder:
                 self._admit(host, Why.CHOSEN, _exclusion_by_privacy(host, self._registry))
             if self._registry.has_own_fallback(route.id):
                 waiting += [hop for hop in self._listed_fallbacks(route) if self._admit_chosen(hop)]
-            elif _is_free_in_the_cloud(route):
+            elif self._adds_unasked and _is_free_in_the_cloud(route):
                 self.open_ended = True
                 for hop in self._listed_fallbacks(route):
                     self.add_automatic(hop)
@@ -230,6 +241,13 @@ class _ChainBuilder:
             else:
                 reason = f"named by `{route.id}`, but not a profile or a live model"
                 self.excluded.append(ExcludedRoute(name, reason))
+
+    def _admit_named(self, route: Route) -> bool:
+        """Only a floor that the user wrote rules it out."""
+        exclusion = None
+        if rules_out(route, self._registry.settings.privacy):
+            exclusion = _exclusion_by_privacy(route, self._registry)
+        return self._admit(route, Why.NAMED, exclusion)
 
     def _admit_chosen(self, route: Route) -> bool:
         return self._admit(route, Why.CHOSEN, exclusion_of_chosen(route, self._registry))

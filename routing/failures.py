@@ -67,6 +67,7 @@ class Failure:
     scope: Scope | None = None
     body: bytes = field(default=b"", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    event: Json = field(default_factory=dict[str, object], repr=False)  # of a stream, if the error came in one
     by_address: bool = False  # the limit is on this machine, whichever key it uses
     error: ProviderError = field(default_factory=ProviderError)  # the body, parsed
     never_connected: bool = False  # so the provider saw nothing of the request

@@ -8,6 +8,7 @@ from ..profiles.route import Route
 from ..store.outcomes import FailureKind, is_routes_fault
 from ..store.records import Cooldown
 from .failures import CLASSES, Failure
+from .logins import is_plan_limit
 
 _LIMITS_OF_A_KEY = (FailureKind.QUOTA, FailureKind.RATE_LIMIT)
 
@@ -41,6 +42,8 @@ def counts_against(route: Route, failure: Failure, *, is_side_call: bool, has_ze
 
     Zen has refused title and compaction calls while it served the rest, and a hop may lack the header that it wants.
     """
+    if route.provider.is_login:
+        return is_plan_limit(failure)
     if failure.kind == FailureKind.CLIENT_REFUSED:
         lacks_identity = route.needs_client and not has_zen_session
         return not (is_side_call or lacks_identity)

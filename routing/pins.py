@@ -20,6 +20,11 @@ def is_cheaper(route: Route, current: Route) -> bool:
     return route.cost.input + route.cost.output < current.cost.input + current.cost.output
 
 
+def is_worth_return(route: Route, current: Route) -> bool:
+    """A login is what the user picked, and is paid for already."""
+    return route.provider.is_login or is_cheaper(route, current)
+
+
 def pin_to(
     facts: RequestFacts,
     route: Route,

@@ -11,8 +11,9 @@ from ..store.outcomes import FailureKind
 from ..store.records import Cooldown
 from .chain import ChainEntry, Why
 from .failures import CLASSES, Failure
+from .logins import is_plan_limit
 from .no_route import FailedRoute
-from .pins import is_cheaper
+from .pins import is_worth_return
 from .quota.shortage import Shortage
 
 
@@ -176,7 +177,7 @@ class Search:
         if facts.identity.is_side_call:
             return []
         if not (facts.pin and facts.pin.released):
-            passed = [entry for entry in passed if is_cheaper(entry.route, pinned.route) and facts.opens_turn]
+            passed = [entry for entry in passed if is_worth_return(entry.route, pinned.route) and facts.opens_turn]
         return [entry for entry in passed if not self._availability.cooldown(entry.route, now)]
 
     def _obstacle(self, entry: ChainEntry, now: float) -> FailedRoute | None:
@@ -204,7 +205,7 @@ class Search:
     def _is_last_resort(self, entry: ChainEntry, now: float) -> bool:
         """Whether a route's cooldown was only our own caution, so that it is worth a try when all else has failed."""
         cooldown = self._availability.cooldown(entry.route, now)
-        if cooldown is None:
+        if cooldown is None or entry.route.provider.is_login:  # the client then hears the vendor's own answer
             return True
         if cooldown.spent_until > now:
             return False
@@ -218,6 +219,8 @@ class Search:
         """Whether the failure is about the request. From a route new to the session, it may be about that route."""
         if failed.kind == FailureKind.SAFETY_STOP:  # another route's answer would be a way around the stop
             return True
+        if entry.route.provider.is_login and failed.failure:
+            return not (is_plan_limit(failed.failure) or isinstance(failed.failure, Shortage))
         if failed.kind == FailureKind.OVERFLOW:
             return entry.route.id == self._facts.pinned_route and self._facts.can_compact
         if failed.kind != FailureKind.BAD_REQUEST or self._is_unexplained(failed):

@@ -9,6 +9,7 @@ from ..profiles.route import Route
 from .snapshot import ConfigSnapshot
 
 KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+_LOGINS_ACCOUNT_HEADER = "chatgpt-account-id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ def key_for(provider: Provider, caller: Caller, snapshot: ConfigSnapshot, paid: 
     if provider is not caller.provider:
         return snapshot.own_key(provider) or provider.anonymous_key
     given = caller.key
+    if provider.is_login:
+        return given
     is_enough = given and not (paid and given == provider.anonymous_key)
     # A variable that the user named outranks the client's key, which is often a placeholder.
     if is_enough and not provider.user_settings.api_key_env:
@@ -42,6 +45,11 @@ def account_of(key: str | None) -> str:
     if not key:
         return "none"
     return hashlib.sha256(key.encode("latin-1")).hexdigest()[:8]
+
+
+def account_of_login(caller: Caller) -> str:
+    """A fingerprint of a login's account. It owes nothing to the token, which changes and is never stored."""
+    return account_of(caller.headers.get(_LOGINS_ACCOUNT_HEADER))
 
 
 def why_unreachable(route: Route, caller: Caller | None, snapshot: ConfigSnapshot, from_opencode: bool) -> str | None:

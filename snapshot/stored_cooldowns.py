@@ -17,7 +17,7 @@ def clear_stored_cooldowns(sources: Sources, profile: str | None) -> int:
     """Clears one profile's cooldowns, or all, and lets the sessions that left return. Returns how many it cleared."""
     routes = None
     if profile:
-        routes = load_snapshot(sources).registry.with_hosts(profile)
+        routes = load_snapshot(sources).registry.to_reset(profile)
     with closing(open_store()) as store:
         cleared = Health(store.read(read_cooldowns).result(), store.save_cooldown).reset(routes)
         QuotaBook(store.read(read_readings).result(), store.save_quota).reset(routes)

@@ -17,7 +17,6 @@ from ...routing.failures import AttemptError, Failure
 from ...routing.no_route import FailedRoute
 from ...routing.pins import is_detour, pin_to
 from ...routing.refused_fields import Refusals, refused_in
-from ...snapshot.credentials import account_of
 from ...store.outcomes import FailureKind
 from .incoming import Incoming
 from .outgoing import Outgoing, build
@@ -81,7 +80,7 @@ class Attempt:
         self._target = Target(incoming.facts, route, entry.is_hop, _usage_field(incoming.arrival.caller.provider.kind))
         self._key = incoming.key_for(route)
         self._patience = Patience(route, incoming.snapshot.settings.timeouts, streams, has_alternative)
-        self._record = AttemptRecord(incoming, route, account_of(self._key))
+        self._record = AttemptRecord(incoming, route, incoming.account_for(route))
         self._resources = AsyncExitStack()
         self.sent: Outgoing | None = None
 

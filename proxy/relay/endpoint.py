@@ -15,6 +15,7 @@ from ..http.connection import ClientConnection
 from ..state.services import Services
 from ..upstream.query import key_in
 from .incoming import Arrival
+from .login_path import login_at
 from .other_paths import BESIDE_V1, NATIVE_UPLOAD, OtherCall, pass_through
 from .path import complete
 
@@ -34,30 +35,39 @@ class Relay:
         client: ClientConnection = scope["tokenweir.client"]
         whole_path = scope["raw_path"].decode("latin-1")
         try:
-            await self._serve(client, *_split(whole_path))
+            await self._serve(client, whole_path)
         except RequestError as error:
             await client.refuse(error, dialect_of_path(whole_path))
 
-    async def _serve(self, client: ClientConnection, provider_id: str | None, path: str, is_native: bool) -> None:
-        provider = _provider_named(provider_id, self._services.snapshot.registry)
-        is_native = is_native or call_in(path) is not None or path.startswith("cachedContents")
+    async def _serve(self, client: ClientConnection, whole_path: str) -> None:
+        provider, path, default_url, is_native = _addressed(whole_path, self._services.snapshot.registry)
         key_in_query = key_in(client.query, GEMINI) if is_native else ""
         caller = Caller(client.headers, provider, key_in_query)
-        default_url = provider_id is None
         if client.headers.get("upgrade", "").lower() == "websocket":  # OpenCode 2 asks once, then uses HTTP
             raise RequestError("WebSockets are not served; use POST", 404, "not_found")
         if ".." in unquote(path).replace("\\", "/").split("/"):
             raise RequestError("a path may not contain `..`")
         body = await client.read_body()
-        found = dialect_at(path, client.query)
+        found = dialect_at(path.removeprefix("v1/") if provider.is_login else path, client.query)
         if client.method == "POST" and found:
             dialect, in_url = found
-            work = complete(self._services, Arrival(caller, dialect, body, client.query, default_url, in_url), client)
+            arrival = Arrival(caller, dialect, body, client.query, default_url, in_url, path)
+            work = complete(self._services, arrival, client)
         else:
             work = pass_through(
                 self._services, client, OtherCall(caller, client.method, path, body, default_url, is_native)
             )
         await client.while_connected(work)
+
+
+def _addressed(whole_path: str, registry: Registry) -> tuple[Provider, str, bool, bool]:
+    """Whom a request is for, its path there, whether its URL names no provider, and whether it is Google's own API."""
+    login = login_at(whole_path, registry)
+    if login:
+        return *login, False, False
+    provider_id, path, is_native = _split(whole_path)
+    is_native = is_native or call_in(path) is not None or path.startswith("cachedContents")
+    return _provider_named(provider_id, registry), path, provider_id is None, is_native
 
 
 def _split(whole_path: str) -> tuple[str | None, str, bool]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from ...profiles.route import Route
 from ...routing.chain import ChainEntry
+from ...routing.logins import why_bound_to_login
 from ...routing.no_route import FailedRoute
 from ...routing.search import Search
-from ...snapshot.credentials import account_of, why_unreachable
+from ...snapshot.credentials import why_unreachable
 from ...store.outcomes import FailureKind
 from ...store.records import Cooldown
 from .attempt import Answer, Attempt
@@ -29,13 +30,15 @@ class _Availability:
 
     def why_unreachable(self, route: Route) -> str | None:
         incoming = self.incoming
-        return why_unreachable(route, incoming.arrival.caller, incoming.snapshot, incoming.facts.identity.from_opencode)
+        facts = incoming.facts
+        reason = why_unreachable(route, incoming.arrival.caller, incoming.snapshot, facts.identity.from_opencode)
+        return reason or why_bound_to_login(facts, route)
 
     def cooldown(self, route: Route, now: float) -> Cooldown | None:
         health = self.incoming.services.health
         if not health.cooldowns:  # the usual case, which need not hash a key
             return None
-        return health.cooldown_of(route, account_of(self.incoming.key_for(route)), now)
+        return health.cooldown_of(route, self.incoming.account_for(route), now)
 
 
 def start_search(incoming: Incoming) -> Search:
@@ -59,7 +62,7 @@ async def first_answer(incoming: Incoming, search: Search) -> Answer | None:
         return search.next(services.now(), running)
 
     try:
-        if settings.race > 1 or settings.hedge:
+        if (settings.race > 1 or settings.hedge) and not incoming.facts.has_login:
             race = Race(next_entry, lambda entry: _try(incoming, search, entry), Answer.aclose, services.latency)
             return await race.winner(settings.race, settings.hedge)
         while entry := next_entry():
@@ -76,7 +79,8 @@ async def _try(incoming: Incoming, search: Search, entry: ChainEntry) -> Answer 
     now = incoming.services.now
 
     def has_alternative() -> bool:
-        return search.has_alternative(now())
+        # A login is left only at its plan's limit, so giving up on a slow one would gain nothing.
+        return not entry.route.provider.is_login and search.has_alternative(now())
 
     outcome = await waiting_for_quota(incoming, entry, lambda: open_fitted(incoming, entry, has_alternative))
     if isinstance(outcome, FailedRoute) and search.deserves_second_try(outcome):

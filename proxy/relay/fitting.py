@@ -21,7 +21,10 @@ MOST_REFITS = 2  # a cut changes how dense the rest is, so one may not be enough
 
 
 async def window_of(incoming: Incoming, route: Route, headers: dict[str, str], deadlines: Deadlines) -> Window:
-    in_client = incoming.snapshot.client_windows.get(route.key)
+    key = route.key
+    if route.provider.is_login:  # OpenCode's config knows the model by its provider
+        key = f"{route.provider.kind}/{route.model}"
+    in_client = incoming.snapshot.client_windows.get(key)
     return await incoming.services.windows.window_of(route, headers, deadlines, in_client)
 
 

@@ -17,7 +17,7 @@ from ...request.analyses import Analyses
 from ...request.facts import RequestFacts
 from ...routing.chain import Chain
 from ...routing.needs import needs_of
-from ...snapshot.credentials import Caller, key_for
+from ...snapshot.credentials import Caller, account_of, account_of_login, key_for
 from ...snapshot.snapshot import ConfigSnapshot
 from ..state.services import Services
 
@@ -36,6 +36,7 @@ class Arrival:
     query: str = ""
     default_url: bool = False  # its URL names no provider
     in_url: InUrl = NOTHING_IN_URL
+    path: str = ""  # under the provider's base URL
 
     @property
     def cache_key(self) -> str:
@@ -56,6 +57,12 @@ class Incoming:
 
     def key_for(self, route: Route) -> str | None:
         return key_for(route.provider, self.arrival.caller, self.snapshot, route.paid)
+
+    def account_for(self, route: Route) -> str:
+        """Whose cooldowns and quota a request to the route has."""
+        if route.provider.is_login:
+            return account_of_login(self.arrival.caller)
+        return account_of(self.key_for(route))
 
 
 async def without_blocking(new_bytes: int, work: Callable[[], Result]) -> Result:
@@ -94,7 +101,7 @@ async def _read_body(arrival: Arrival, previous: Analyses | None) -> Analyses:
 def _named_route(arrival: Arrival, model: str, registry: Registry) -> Route | None:
     """The route that the request names, or None if it asks for `auto`."""
     provider = arrival.caller.provider
-    if model.partition("/")[0] != AUTO:
+    if provider.is_login or model.partition("/")[0] != AUTO:
         return registry.requested(provider, model, arrival.default_url, arrival.dialect.name)
     if model not in AUTO_NAMES:
         raise RequestError(f"unknown category; use one of: {', '.join(AUTO_NAMES)}", 404, "model_not_found")

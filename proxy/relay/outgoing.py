@@ -16,7 +16,6 @@ from ...routing.floor import floor_fields
 from ...routing.levels import Effort
 from ...routing.reasoning import last_foreign_reasoning
 from ...routing.refused_fields import Refusals, without_refused
-from ...snapshot.credentials import account_of
 from ...store.outcomes import FailureKind
 from ..upstream.headers import headers_for
 from ..upstream.query import query_for_addressee
@@ -79,7 +78,7 @@ async def build(
     fit = await prune(incoming, route, window.input_limit, squeezed=after == FailureKind.OVERFLOW)
     effort = _set_effort(incoming, target)
     guarded = guard(incoming, route, fit.edits)
-    _admit(incoming, target, fit, window.input_limit, key)
+    _admit(incoming, target, fit, window.input_limit)
     body = _adapt(incoming, target, fit, effort, guarded, foreign, window)
     body = without_refused(body, refused | incoming.services.refused_fields.of(target), target)
     trial = incoming.snapshot.sources.trial
@@ -106,7 +105,7 @@ def _set_effort(incoming: Incoming, target: Target) -> Effort:
         return Effort(target.conversation.effort)
 
 
-def _admit(incoming: Incoming, target: Target, fit: Fit, window: int | None, key: str | None) -> None:
+def _admit(incoming: Incoming, target: Target, fit: Fit, window: int | None) -> None:
     route = target.route
     proposal = Proposal(
         facts=incoming.facts,
@@ -116,7 +115,7 @@ def _admit(incoming: Incoming, target: Target, fit: Fit, window: int | None, key
         tokens=fit.expected_tokens,
         window=window,
         reserve=reserve_of(route, incoming.snapshot.settings.prune),
-        learnt_token_cap=incoming.services.token_caps.get((route.key, account_of(key))),
+        learnt_token_cap=incoming.services.token_caps.get((route.key, incoming.account_for(route))),
     )
     failure = why_refused(proposal)
     if failure:
@@ -154,6 +153,8 @@ def _url(incoming: Incoming, target: Target, key: str | None) -> str:
     """The client's query string goes only to the provider that it was written for, and to the same kind of path."""
     arrival = incoming.arrival
     url = target.route.url_for(target.dialect, target.conversation.stream)
+    if target.route.provider.is_login:  # Copilot has Messages under /v1, and the others beside it
+        url = f"{target.route.base_url}/{arrival.path}"
     is_same_kind = target.dialect.address.names_model == arrival.dialect.address.names_model
     if target.route.provider is not arrival.caller.provider or not is_same_kind:
         return url

@@ -2,6 +2,7 @@
 
 from contextlib import aclosing
 
+from ...routing.logins import is_plan_limit
 from ..state.held_requests import Turn
 from ..state.services import Services
 from .failover import first_answer, start_search
@@ -38,4 +39,7 @@ async def _answer(incoming: Incoming, turn: Turn, client: Recipient) -> None:
     hold_for_pause(answer.record.row, incoming, answer.outgoing, answer.record.account, turn)
 
     # 4. End the response, with an error if the reply was cut short.
-    await answer.reply.end(client, failure)
+    is_last_word = False
+    if failure and answer.outgoing.target.route.provider.is_login and is_plan_limit(failure):
+        is_last_word = not search.has_alternative(incoming.services.now())
+    await answer.reply.end(client, failure, is_last_word=is_last_word)

@@ -9,9 +9,10 @@ from ...opencode.requests.retry_text import final_text, is_retried
 from ...profiles.route import Route
 from ...routing import floor, no_route
 from ...routing.failures import Failure
+from ...routing.logins import is_plan_limit, is_token_refused
 from ...routing.no_route import FailedRoute
 from ...routing.way_out import Means
-from ...snapshot.credentials import account_of, why_unreachable
+from ...snapshot.credentials import why_unreachable
 from ...snapshot.fallback_list import keyed_offers
 from ...store.outcomes import FailureKind
 from .incoming import Incoming
@@ -25,6 +26,10 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     """Relay a provider's error, or raise a `RequestError`."""
     outcomes = "; ".join(f"{each.route.id}: {each.reason}" for each in failed)
     log.info(f"{incoming.facts.identity.role} -> no route answered ({outcomes or 'none is allowed'})")
+    vendors = _vendors_answer(failed)
+    if vendors and vendors.failure:
+        await _relay_as_it_came(incoming, vendors.route, vendors.failure, client)
+        return
     relayed = next((each for each in failed if each.kind == FailureKind.SAFETY_STOP), None)
     if relayed is None:
         relayed = _own_refusal(incoming, failed)
@@ -41,6 +46,32 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     await _relay_error(incoming, relayed.route, relayed.failure, client)
 
 
+def _vendors_answer(failed: list[FailedRoute]) -> FailedRoute | None:
+    """A login's error, if it is what the client should hear. OpenCode knows its vendors' errors best."""
+    login = next((each for each in failed if each.route.provider.is_login), None)
+    if login is None or login.failure is None or not login.failure.status:
+        return None
+    if is_token_refused(login.failure):
+        return login
+    if login.kind in (FailureKind.OVERFLOW, FailureKind.SAFETY_STOP):  # these are told alike for every route
+        return None
+    has_fallback = any(each is not login and each.kind != FailureKind.UNFIT for each in failed)
+    if is_plan_limit(login.failure) and has_fallback:
+        return None
+    return login
+
+
+async def _relay_as_it_came(incoming: Incoming, route: Route, failure: Failure, client: Recipient) -> None:
+    """An error that came as an event of a stream goes on as one."""
+    headers = {"content-type": "application/json", **failure.headers, **profile_header(route)}
+    body = failure.body
+    if failure.event and incoming.facts.conversation.stream:
+        headers["content-type"] = "text/event-stream"
+        body = incoming.arrival.dialect.writer.error_frames(failure.event)
+    await client.start(failure.status, headers, len(body))
+    await client.write(body, last=True)
+
+
 def _own_refusal(incoming: Incoming, failed: list[FailedRoute]) -> FailedRoute | None:
     """The first choice's refusal, if the search began with one. What the routes after it said matters less."""
     if failed and failed[0].kind == FailureKind.BAD_REQUEST and failed[0].route.id == incoming.chain.routes[0].id:
@@ -55,7 +86,7 @@ async def _means(incoming: Incoming) -> Means:
     def is_available(route: Route) -> bool:
         if why_unreachable(route, incoming.arrival.caller, snapshot, incoming.facts.identity.from_opencode):
             return False
-        return not services.health.cooldown_of(route, account_of(incoming.key_for(route)), services.now())
+        return not services.health.cooldown_of(route, incoming.account_for(route), services.now())
 
     who = incoming.facts.identity
     caps_reached = await services.meter.caps_reached(who.session, who.parent)

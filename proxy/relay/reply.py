@@ -115,7 +115,7 @@ class Reply:
     def _check_complete(self, is_page: bool) -> None:
         watcher = self.watcher
         if watcher.fault:
-            raise AttemptError(_classified(200, {}, watcher.fault))
+            raise AttemptError(replace(_classified(200, {}, watcher.fault), event=watcher.fault_event))
         if not watcher.complete:
             if is_page:
                 detail = "an HTML page"
@@ -205,15 +205,18 @@ class Reply:
                 await client.write(output or self._dialect.writer.keep_alive)
                 last_write = time.monotonic()
 
-    async def end(self, client: Recipient, failure: Failure | None) -> None:
-        """A stream that merely stops would pass for complete, and OpenCode 1 would ask again without end."""
+    async def end(self, client: Recipient, failure: Failure | None, *, is_last_word: bool = False) -> None:
+        """A stream that merely stops would pass for complete, and OpenCode 1 would ask again without end.
+
+        `is_last_word`: a retry would reach no other route, so the provider's own error goes.
+        """
         ending = b""
         if failure:
-            ending = self._dialect.writer.error_frames(self._error_event(failure))
+            ending = self._dialect.writer.error_frames(self._error_event(failure, is_last_word))
         await client.write(ending, last=True)
 
-    def _error_event(self, failure: Failure) -> Json:
-        if failure.traits.relayed_intact:
+    def _error_event(self, failure: Failure, is_last_word: bool) -> Json:
+        if failure.traits.relayed_intact or is_last_word:
             return self._providers_error(failure)
         original = as_object(parsed(failure.body))
         said = f": {failure.message}" if original else ""

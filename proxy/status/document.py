@@ -94,7 +94,7 @@ def build_status(
 
 def _still_holds(unpruned: Json, snapshot: ConfigSnapshot) -> bool:
     """Not so for a cause in the config that the user has since removed."""
-    route = snapshot.registry.find(unpruned["route"])
+    route = snapshot.registry.in_ledger(unpruned["route"])
     if route is None or unpruned["kind"] not in BY_CONFIG:
         return True
     return unpruned["kind"] == by_config(route, snapshot.settings.prune)
@@ -102,7 +102,7 @@ def _still_holds(unpruned: Json, snapshot: ConfigSnapshot) -> bool:
 
 def _listed_routes(registry: Registry, chain: Chain, used_names: Iterable[str]) -> list[Route]:
     """Each route once: the chain's, those used, the profiles and their hosts, and those that privacy holds back."""
-    used = filter(None, map(registry.find, used_names))
+    used = filter(None, map(registry.in_ledger, used_names))
     hosts = [route for routes in registry.other_hosts.values() for route in routes]
     held = chain.held_by_privacy
     return list(dict.fromkeys([*chain.routes, *used, *registry.profiles.values(), *hosts, *held]))
@@ -120,7 +120,7 @@ def _main_chain(snapshot: ConfigSnapshot, model: str, role: str) -> tuple[str, C
         if category:
             needs = Needs(category, category_named=True)
         return model, snapshot.chain(None, role, needs)
-    named = registry.find(model)
+    named = registry.in_ledger(model)
     if named is None and not registry.default_route:
         with_fallback = (route for name, route in registry.profiles.items() if registry.loaded[name].own_fallback)
         named = next(with_fallback, None)

@@ -118,7 +118,7 @@ class Pages:
         """Ends the cooldowns of a profile, or of every route, and lets the sessions that left it return."""
         services = self._services
         try:
-            routes = services.snapshot.registry.with_hosts(profile) if profile else None
+            routes = services.snapshot.registry.to_reset(profile) if profile else None
         except RequestError as error:
             return _JsonResponse(CHAT.writer.error(error.status, error.code, str(error)), error.status)
         cleared = services.health.reset(routes)

@@ -126,7 +126,7 @@ class Collector:
 
     def _label(self, name: str) -> str:
         """The route's name if the config or the catalogue has it, or else `other`."""
-        route = self.registry.find(name)
+        route = self.registry.in_ledger(name)
         if route is None:
             return OTHER
         is_host = route in self.registry.other_hosts.get(name.rpartition("@")[0], ())
