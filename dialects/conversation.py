@@ -10,20 +10,16 @@ from ..core import limits
 from ..core.errors import RequestError
 from ..core.jsonio import (
     Json,
-    as_count,
     as_list,
     as_object,
-    as_text,
-    dig,
     dumps,
     dumps_to_keep,
     loads,
-    objects,
     without,
 )
 from .address import NOTHING_IN_URL, InUrl
 from .dialect import Dialect
-from .parts import Kind, Part
+from .parts import NO_ID, Kind, Part
 from .request_format import expect
 from .tokens import text_tokens
 
@@ -86,22 +82,24 @@ class Conversation:
     @property
     def effort(self) -> str | None:
         """The reasoning effort that the client asked for, if any."""
-        for path in self.dialect.request.effort_fields:
-            level = dig(self.fields, path)
-            if level:
-                return as_text(level)
-        return None
+        return self.dialect.request.effort(self.fields)
 
     @property
     def max_tokens(self) -> int | None:
         """The limit on the reply, if there is one. 0 is a limit: such a request only warms the provider's cache."""
-        given = [self.fields.get(field) for field in self.dialect.request.max_tokens_fields]
-        return max((as_count(limit) for limit in given if as_count(limit) or limit == 0), default=None)
+        return self.dialect.request.max_tokens(self.fields)
 
     @property
     def is_stateful(self) -> bool:
         """Whether it refers to history that a provider holds."""
-        return any(self.fields.get(name) for name in self.dialect.request.stateful_fields)
+        request = self.dialect.request
+        return any(request.option(self.fields, name) for name in request.stateful_fields)
+
+    @property
+    def is_continuation(self) -> bool:
+        """Whether it repeats the last request, to get the rest of a reply that the provider left unfinished."""
+        request = self.dialect.request
+        return bool(request.continuation_field and request.option(self.fields, request.continuation_field))
 
     def encoded_item(self, index: int) -> bytes:
         """An item as compact JSON. It is cut from the body where it stands there, which is faster than encoding."""
@@ -117,12 +115,12 @@ class Conversation:
     def parameters_of(self, tool_name: str) -> list[str]:
         """The names of the parameters of one of `tool_names`."""
         request = self.dialect.request
-        tool = objects(self.fields["tools"])[self.tool_names.index(tool_name)]
-        return list(as_object(dig(request.tool_spec(tool), f"{request.schema_field}.properties")))
+        tool = request.tools(self.fields)[self.tool_names.index(tool_name)]
+        return list(as_object(request.tool_schema(tool).get("properties")))
 
     def _read_tool_names(self) -> list[str]:
-        tools = objects(expect(self.fields.get("tools") or [], list, "tools"))
-        return [as_text(self.dialect.request.tool_spec(tool).get("name")) for tool in tools]
+        request = self.dialect.request
+        return [request.tool_name(tool) for tool in request.tools(self.fields)]
 
     def _count_system_parts(self) -> int:
         for position, part in enumerate(self.parts):
@@ -214,8 +212,11 @@ class Conversation:
             in_step = part.by_model
             if part.kind is Kind.CALL:
                 waiting[part.call_id].append(part)
+                if not part.call_id.startswith(NO_ID):  # Google's SDK leaves the id out of a result
+                    waiting[NO_ID + part.name].append(part)
             elif part.kind is Kind.RESULT and waiting[part.call_id]:
                 part.call = waiting[part.call_id].popleft()
+                part.call_id = part.call.call_id
 
     def _start_of_step(self, position: int) -> int:
         """Where the model's latest run of parts before `position` begins."""

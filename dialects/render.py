@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..config.quirks import Quirks
-from ..core.jsonio import Json, dumps, dumps_to_keep
+from ..core.jsonio import Json, dumps, dumps_to_keep, present
 from .cache_marks import MARK, USUAL_MARK, last_mark, with_first_marks, with_marks
 from .chat.request import THINKING_CHUNK
 from .conversation import Conversation, Entry, Item
@@ -17,8 +17,6 @@ from .dialect import Dialect
 from .parts import Edits, Kind, Part, UntranslatableError
 from .request_format import Change, RequestFormat
 from .turns import in_accepted_order
-
-SAME_IN_EVERY_DIALECT = ("model", "stream", "temperature", "top_p")
 
 
 def edited_parts(conversation: Conversation, edits: Edits) -> list[Part]:
@@ -179,7 +177,7 @@ def translate(
 ) -> Json:
     """The request in another dialect, by way of the neutral form. Effort and `max_tokens` are left to the caller."""
     parts = _parts_to_translate(conversation, edits)
-    if conversation.is_stateful:
+    if conversation.is_stateful or conversation.is_continuation:
         raise UntranslatableError("a reference to history that the provider holds")
     request = target.request
     options = conversation.dialect.request.read_options(fields)
@@ -191,8 +189,15 @@ def translate(
     if marks:
         written, history = with_marks(written, history, _replies_at(marks, conversation, edits))
     written[request.history_field] = history
-    shared = {key: fields[key] for key in SAME_IN_EVERY_DIALECT if fields.get(key) is not None}
-    return shared | written
+    named = present(model=fields.get("model"), stream=fields.get("stream"))
+    return _with_sampling(named | written, request, fields, conversation.dialect.request)
+
+
+def _with_sampling(written: Json, target: RequestFormat, fields: Json, source: RequestFormat) -> Json:
+    """Copies the temperature and `top_p`, which every dialect has."""
+    for old, new in zip(source.sampling_fields[:2], target.sampling_fields, strict=False):
+        written = target.with_option(written, new, source.option(fields, old))
+    return written
 
 
 def _parts_to_translate(conversation: Conversation, edits: Edits) -> list[Part]:

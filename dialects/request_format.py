@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..config.quirks import Quirks
 from ..core import limits
 from ..core.errors import RequestError
-from ..core.jsonio import Json, as_list, as_object, as_text, dig, objects, with_path, without
+from ..core.jsonio import Json, as_count, as_list, as_object, as_text, dig, objects, with_path, without
 from .parts import Kind, Options, Part, Tool, UntranslatableError
 
 ROLE_KINDS = {"system": Kind.SYSTEM, "developer": Kind.SYSTEM, "user": Kind.USER, "assistant": Kind.TEXT}
@@ -115,6 +115,11 @@ class RequestFormat(ABC):
             fields = self.with_option(fields, path, None)
         return fields
 
+    def max_tokens(self, fields: Json) -> int | None:
+        """A request's limit on the reply, if it has one."""
+        given = [self.option(fields, path) for path in self.max_tokens_fields]
+        return max((as_count(limit) for limit in given if as_count(limit) or limit == 0), default=None)
+
     def effort(self, fields: Json) -> str | None:
         """The reasoning effort that a request asks for, if any."""
         for path in self.effort_fields:
@@ -141,6 +146,11 @@ class RequestFormat(ABC):
         if not tools:
             return without(fields, "tools", self.tool_choice_field, "parallel_tool_calls")
         return {**fields, "tools": tools}
+
+    def read_tool_choice(self, fields: Json) -> Options:
+        """A request's choice among its tools, with no other option read."""
+        choice = self.option(fields, self.tool_choice_field)
+        return self.read_options(self.with_option({}, self.tool_choice_field, choice))
 
     def tool_name(self, tool: Json) -> str:
         return as_text(self.tool_spec(tool).get("name"))

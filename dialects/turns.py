@@ -17,7 +17,7 @@ def in_accepted_order(request: RequestFormat, history: list[Json], quirks: Quirk
     if quirks.strict_turns:
         history = _with_bridges(request, history)
     if quirks.refuses_prefill and history and _is_prefill(request, history[-1]):
-        history = [*history, {"role": "user", "content": GO_ON}]
+        history = [*history, request.user_item(GO_ON)]
     return history
 
 
@@ -47,6 +47,6 @@ def _with_bridges(request: RequestFormat, history: list[Json]) -> list[Json]:
 
 def _is_prefill(request: RequestFormat, last: Json) -> bool:
     """Whether the history ends in the model's own words. A call, or a provider's paused work, is not that."""
-    if last.get("role") != "assistant" or last.get("prefix"):  # with `prefix`, the client knows of a way
+    if last.get("role") != request.model_role or last.get("prefix"):  # with `prefix`, the client knows of a way
         return False
     return all(part.kind in (Kind.TEXT, Kind.REASONING) for part in request.read_item(last))

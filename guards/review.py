@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..config.settings import Guards
-from ..core.jsonio import Json, as_object, as_text, objects, parsed, without
+from ..core.jsonio import Json, as_object, parsed
 from ..dialects.events import Call
 from ..dialects.parts import Edits
 from ..opencode.requests import tools
@@ -45,16 +45,12 @@ class Review:
         fields = self.facts.conversation.fields
         request = self.facts.conversation.dialect.request
         if self.hidden_tools and fields.get("tools"):
-            offered = [
-                tool
-                for tool in objects(fields["tools"])
-                if as_text(request.tool_spec(tool).get("name")) not in self.hidden_tools
-            ]
-            if not offered:  # providers refuse an empty list, and a choice among no tools
-                return without(fields, "tools", "tool_choice", "parallel_tool_calls")
-            fields = {**fields, "tools": offered}
+            offered = [tool for tool in request.tools(fields) if request.tool_name(tool) not in self.hidden_tools]
+            fields = request.with_tools(fields, offered)
+            if not offered:
+                return fields
         if self.progress and self.progress.must_answer:
-            fields = {**fields, "tool_choice": request.no_tool_choice}
+            fields = request.with_option(fields, request.tool_choice_field, request.no_tool_choice)
         return fields
 
 

@@ -6,7 +6,9 @@ from collections import Counter
 from dataclasses import replace
 
 from ..dialects.fold import Fold
-from ..dialects.parts import Edits, Kind, Part
+from ..dialects.parts import NO_ID, Edits, Kind, Part
+
+ANY_ID = "(?s).+"  # for a target that only needs each call to have one
 
 
 class CallIds(Fold):
@@ -38,7 +40,7 @@ class CallIds(Fold):
     def _id_for_call(self, call_id: str) -> str:
         self._uses[call_id] += 1
         is_repeat = self._unique and self._uses[call_id] > 1
-        if self._accepts(call_id) and not is_repeat:
+        if self._accepts(call_id) and not (is_repeat or call_id.startswith(NO_ID)):
             return call_id
         seed = f"{call_id}/{self._uses[call_id]}".encode(errors="replace")
         return hashlib.sha256(seed).hexdigest()[: self._length]

@@ -3,7 +3,7 @@
 import hashlib
 
 from ..config.quirks import Quirks
-from ..core.jsonio import Json, as_object, as_text, dig, objects, with_path, without
+from ..core.jsonio import Json, as_text, dig, with_path, without
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import Dialect
 from ..dialects.tool_schemas import with_plain_root
@@ -14,7 +14,6 @@ SMALLEST_REPLY = 1024
 ESTIMATE_ERROR = 0.3  # how much longer than its estimate a prompt may be
 CACHE_KEY = "prompt_cache_key"
 LONGEST_CACHE_KEY = 64
-_SAMPLING = ("temperature", "top_p", "top_k")
 _THINKING_OFF = ("disabled", "between_tools")
 _INSTEAD_OF_EFFORT = ("reasoning.max_tokens", "extra_body.google.thinking_config")
 
@@ -30,16 +29,9 @@ def excludes_effort(fields: Json) -> bool:
 
 def with_effort(fields: Json, level: str | None, dialect: Dialect, quirks: Quirks) -> Json:
     """The fields with `level` in the one place where the target reads it."""
-    paths = dialect.request.effort_fields
-    if excludes_effort(fields) and not any(dig(fields, path) for path in paths):
+    if excludes_effort(fields) and not dialect.request.effort(fields):
         return fields
-    target = paths[0]
-    if dialect.field_names_vary and quirks.effort_field:
-        target = quirks.effort_field
-    for path in paths:
-        if path != target:
-            fields = with_path(fields, path, None)
-    return with_path(fields, target, level)
+    return dialect.request.with_effort(fields, level, quirks)
 
 
 def with_output_limit(
@@ -63,7 +55,7 @@ def with_output_limit(
         limit = min(limit, max(SMALLEST_REPLY, room))
     name = _output_limit_field(fields, route.quirks, dialect)
     others = [field for field in dialect.request.max_tokens_fields if field != name]
-    return {**without(fields, *others), name: limit}
+    return dialect.request.with_option(without(fields, *others), name, limit)
 
 
 def _output_limit_field(fields: Json, quirks: Quirks, dialect: Dialect) -> str:
@@ -80,10 +72,10 @@ def for_another_model(fields: Json, route: Route, dialect: Dialect, reasons: boo
         fields = {key: value for key, value in fields.items() if key in accepted}
     fields = _with_accepted_thinking(fields, route, dialect)
     fields = _with_accepted_sampling(fields, route, dialect, reasons)
+    tools = dialect.request.tools(fields)
     if route.quirks.plain_schema_root:
-        fields = {**fields, "tools": [_with_plain_schema(tool, dialect) for tool in objects(fields.get("tools"))]}
-    if not fields.get("tools"):
-        fields = without(fields, "tools", "tool_choice", "parallel_tool_calls")
+        tools = [_with_plain_schema(tool, dialect) for tool in tools]
+    fields = dialect.request.with_tools(fields, tools)
     return without(fields, *route.quirks.rejected_fields)
 
 
@@ -100,7 +92,7 @@ def with_cache_key(fields: Json, clients: Json, session: str, quirks: Quirks, di
 
 def _with_plain_schema(tool: Json, dialect: Dialect) -> Json:
     request = dialect.request
-    schema = as_object(request.tool_spec(tool).get(request.schema_field))
+    schema = request.tool_schema(tool)
     if not schema:
         return tool
     return request.with_tool_schema(tool, with_plain_root(schema))
@@ -117,19 +109,22 @@ def _refuses_sampling(fields: Json, route: Route, dialect: Dialect, reasons: boo
 
 
 def _with_accepted_sampling(fields: Json, route: Route, dialect: Dialect, reasons: bool) -> Json:
+    request = dialect.request
     if _refuses_sampling(fields, route, dialect, reasons):
-        return without(fields, *_SAMPLING)
+        return request.without_options(fields, *request.sampling_fields)
+    temperature_field, top_p_field, _ = request.sampling_fields
     ceiling = route.quirks.max_temperature or dialect.max_temperature
-    temperature = fields.get("temperature")
+    temperature = request.option(fields, temperature_field)
     if ceiling and isinstance(temperature, int | float):
-        return {**without(fields, "top_p"), "temperature": min(temperature, ceiling)}
+        fields = request.without_options(fields, top_p_field)
+        return request.with_option(fields, temperature_field, min(temperature, ceiling))
     return fields
 
 
 def _with_accepted_thinking(fields: Json, route: Route, dialect: Dialect) -> Json:
     listed = route.catalog_entry
     if listed and not listed.reasoning:
-        return without(fields, "thinking", "reasoning", "include")
+        return dialect.request.without_options(fields, *dialect.request.thinking_fields)
     if _is_thinking_off(fields):
         return _with_thinking_off(fields, route, dialect)
     if not dialect.has_thinking_type:

@@ -43,7 +43,7 @@ class ChatRequest(RequestFormat):
             function = as_object(expect(call, dict, f"tool_calls[{slot}]").get("function"))
             name = as_text(function.get("name"))
             arguments = as_text(function.get("arguments"))
-            parts.append(Part(Kind.CALL, arguments, name, as_text(call.get("id")), slot=slot))
+            parts.append(Part(Kind.CALL, arguments, name, as_text(call.get("id")), _signature_of(call), slot=slot))
         return parts
 
     def edit_item(self, item: Json, changes: list[Change]) -> Json | None:
@@ -104,6 +104,9 @@ class ChatRequest(RequestFormat):
             return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": url}}
         return {"type": "image_url", "image_url": {"url": url}}
 
+    def effort_field_for(self, quirks: Quirks) -> str:
+        return quirks.effort_field or self.effort_fields[0]
+
     def tool_spec(self, tool: Json) -> Json:
         return as_object(tool.get("function"))
 
@@ -157,7 +160,7 @@ class ChatRequest(RequestFormat):
             role="assistant",
             content="\n\n".join(part.text for part in parts if part.kind is Kind.TEXT),
             reasoning_content="\n\n".join(part.text for part in parts if part.kind is Kind.REASONING) or None,
-            tool_calls=[write_call(p.call_id, p.name, p.text) for p in parts if p.kind is Kind.CALL] or None,
+            tool_calls=[_signed_call(part) for part in parts if part.kind is Kind.CALL] or None,
         )
 
     def _inputs(self, parts: list[Part]) -> list[Json]:
@@ -185,6 +188,17 @@ def write_call(call_id: str, name: str, arguments: str) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
+def _signature_of(call: Json) -> str:
+    if "extra_content" not in call:
+        return ""
+    return as_text(dig(call, SIGNATURE_PATH))
+
+
+def _signed_call(call: Part) -> Json:
+    """`adapt_item` takes the signature off again for any target but Google's models."""
+    return with_path(write_call(call.call_id, call.name, call.text), SIGNATURE_PATH, call.seal or None)
+
+
 def chunk_thinking(chunk: Json) -> str:
     return "".join(as_text(inner.get("text")) for inner in objects(chunk.get(THINKING_CHUNK)))
 
@@ -197,7 +211,7 @@ def _with_calls(message: Json, changes: dict[int, Change]) -> Json | None:
         if old is None:
             calls.append(call)
         elif new and is_same_call(old, new):
-            calls.append({**call, "id": new.call_id})
+            calls.append(with_path({**call, "id": new.call_id}, SIGNATURE_PATH, new.seal or None))
         elif new:
             calls.append(call | write_call(new.call_id, new.name, new.text))
     if calls:

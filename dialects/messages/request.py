@@ -191,4 +191,6 @@ def _loop_lacks_thinking(parts: list[Part]) -> bool:
             opening = part
         elif part.kind is not Kind.RESULT and earlier.kind in (Kind.TEXT, Kind.REASONING):
             break
-    return opening is not None and not opening.seal
+    if opening is None:
+        return False
+    return not (opening.kind is Kind.REASONING and opening.seal)

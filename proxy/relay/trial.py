@@ -6,7 +6,7 @@ from typing import Any
 
 from ...config.trial import Trial
 from ...core.errors import RunawayError
-from ...core.jsonio import Json, as_text, dumps, loads, objects
+from ...core.jsonio import Json, as_object, as_text, dumps, loads, objects
 from ...routing.adapt import Target
 from ..state.services import Services
 
@@ -42,15 +42,17 @@ def marked(body: bytes, mark: str, target: Target) -> bytes:
     """
     form = target.dialect.request
     fields: Json = loads(body)
-    tools = objects(fields.get("tools"))
+    tools = form.tools(fields)
     if tools and not target.route.needs_clients_tools:
         spec = form.tool_spec(tools[0])
         spec["description"] = mark + as_text(spec.get("description"))
     history = objects(fields.get(form.history_field))
-    if fields.get(form.system_field):
-        fields[form.system_field] = _prefixed(fields[form.system_field], mark)
-    elif history and history[0].get("content"):
-        history[0]["content"] = _prefixed(history[0]["content"], mark)
+    system = form.option(fields, form.system_field)
+    holder = as_object(system) or next(iter(history), {})
+    if system and not as_object(system):
+        fields = form.with_option(fields, form.system_field, _prefixed(system, mark))
+    elif holder.get(form.content_field):
+        holder[form.content_field] = _prefixed(holder[form.content_field], mark)
     return dumps(fields)
 
 

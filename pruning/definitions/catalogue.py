@@ -95,7 +95,7 @@ def catalogue_of(definitions: list[Json], request: RequestFormat) -> Catalogue:
     for spec in specs:
         name = as_text(spec.get("name"))
         server, _, own_name = name.partition("_")
-        if server and own_name and request.schema_field in spec:
+        if server and own_name and request.schema_key(spec) in spec:
             by_server[server][name] = _listed(server, spec, request)
     listed: dict[str, Listed] = {}
     for own in by_server.values():
@@ -115,5 +115,5 @@ def _listed(server: str, spec: Json, request: RequestFormat) -> Listed:
     summary = shorten(first_sentence[: 2 * LINE_WIDTH], LINE_WIDTH, placeholder="...")
     if summary == "...":  # a script that has no spaces to break at
         summary = first_sentence[:LINE_WIDTH]
-    definition = {"name": spec["name"], "description": description, "parameters": spec[request.schema_field]}
+    definition = {"name": spec["name"], "description": description, "parameters": spec[request.schema_key(spec)]}
     return Listed(server, f"- {spec['name']}: {summary}", dumps(definition).decode())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ...config.settings import Prune
-from ...core.jsonio import Json, as_text, dumps, loads, objects
+from ...core.jsonio import Json, as_text, dumps, loads
 from ...dialects.request_format import RequestFormat
 from ...dialects.tokens import text_tokens
 from ...opencode.requests.tools import READ
@@ -81,14 +81,14 @@ def offer_for(facts: RequestFacts, route: Route, settings: Prune, wordings: Word
     if not conversation.tool_names or not shrinks_tools(route, settings):
         return Offer()
     request = conversation.dialect.request
-    allowed = [tool for tool in objects(conversation.fields["tools"]) if _name_of(tool, request) not in withheld]
+    allowed = [tool for tool in request.tools(conversation.fields) if request.tool_name(tool) not in withheld]
     encoded = dumps(allowed)
     tools, catalogue = _prepared(encoded, request, wordings)
     if not catalogue.listed or not _may_load_later(facts, route):
         return Offer(tools, _tokens_removed(encoded, tools))
 
     demand = facts.analyses.fold(catalogue, lambda: Demand(catalogue))
-    choice = dumps(conversation.fields.get("tool_choice")).decode()
+    choice = dumps(request.option(conversation.fields, request.tool_choice_field)).decode()
     chosen = {listed.server for name, listed in catalogue.listed.items() if f'"{name}"' in choice}
     tools = _with_listing(tools, catalogue, catalogue.names_outside(demand.servers | chosen), request)
     return Offer(tools, _tokens_removed(encoded, tools), catalogue, demand)
@@ -118,7 +118,7 @@ def _with_listing(tools: list[Json], catalogue: Catalogue, names: list[str], req
     declared: list[Json] = []
     for tool in tools:
         spec = request.tool_spec(tool)
-        name = _name_of(tool, request)
+        name = request.tool_name(tool)
         if name == READ:
             description = f"{as_text(spec.get('description'))}\n\n{catalogue.listing(names)}"
             declared.append(with_spec(tool, {**spec, "description": description}, request))
@@ -127,10 +127,6 @@ def _with_listing(tools: list[Json], catalogue: Catalogue, names: list[str], req
         elif _CACHE_MARK in tool and declared:
             declared[-1] = {**declared[-1], _CACHE_MARK: tool[_CACHE_MARK]}
     return declared
-
-
-def _name_of(tool: Json, request: RequestFormat) -> str:
-    return as_text(request.tool_spec(tool).get("name"))
 
 
 def _tokens_removed(original: bytes, tools: list[Json]) -> int:

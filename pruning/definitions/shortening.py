@@ -11,14 +11,14 @@ _EMPTY_BOUNDS = (("maximum", _LARGEST_INTEGER), ("minimum", -_LARGEST_INTEGER))
 def shortened(tool: Json, request: RequestFormat, wordings: Wordings) -> Json:
     """A provider's built-in tool, which has no schema, stays as it is."""
     spec = dict(request.tool_spec(tool))
-    schema = as_object(spec.get(request.schema_field))
+    schema = request.tool_schema(tool)
     if not schema:
         return tool
     name = as_text(spec.get("name"))
     description = _short_description(name, as_text(spec.get("description")), wordings)
     if description:
         spec["description"] = description
-    spec[request.schema_field] = _short_schema(name, without(schema, "$schema"), wordings)
+    spec[request.schema_key(spec)] = _short_schema(name, without(schema, "$schema"), wordings)
     return with_spec(tool, spec, request)
 
 
