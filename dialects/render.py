@@ -95,12 +95,15 @@ def _edited_history(conversation: Conversation, edits: Edits, quirks: Quirks, ho
     changes_by_item = _changes_by_item(conversation, edits)
     history: list[Entry] = []
     after_drop = False  # the reasoning of the same step was dropped
+    first_signed = _start_of_turn(conversation) if quirks.call_signature else len(conversation.items)
     for index, item in enumerate(conversation.items):
         changes = changes_by_item.get(index)
         after_drop = after_drop and item.by_model
-        purpose = (changes, quirks, hop, after_drop)
+        purpose = (changes, quirks, hop, after_drop, index >= first_signed)
         if item.rendered_for != purpose:
             value = _edited_item(conversation.dialect.request, item, changes, quirks, hop, after_drop)
+            if value and index >= first_signed:
+                value = conversation.dialect.request.with_call_signed(value)
             item.rendered = _entry_for(conversation, index, value, _loses_its_calls(changes))
             item.rendered_for = purpose
         if item.rendered is not None:
@@ -108,6 +111,19 @@ def _edited_history(conversation: Conversation, edits: Edits, quirks: Quirks, ho
         elif changes and changes[0][0].kind is Kind.REASONING:
             after_drop = True
     return history
+
+
+def _start_of_turn(conversation: Conversation) -> int:
+    """The item that holds the user's latest words, and no result. Google checks signatures from there on."""
+    words = None
+    for part in reversed(conversation.parts):
+        if words is not None and part.item != words:
+            break
+        if part.kind is Kind.USER:
+            words = part.item
+        elif part.kind is Kind.RESULT:
+            words = None
+    return words or 0
 
 
 def _loses_its_calls(changes: list[Change] | None) -> bool:

@@ -15,6 +15,7 @@ ROLE_KINDS = {"system": Kind.SYSTEM, "developer": Kind.SYSTEM, "user": Kind.USER
 WHOLE = -1  # the slot of content that is a plain string
 NO_WORDS = "(empty)"  # stands for a blank message or error, which cannot just be left out
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
+OPTION_GROUPS = ("reasoning", "text", "output_config")  # each holds options that are independent of one another
 
 Change = tuple[Part, Part | None]
 """A part, and what takes its place. None drops it."""
@@ -38,6 +39,7 @@ class RequestFormat(ABC):
     sampling_fields: ClassVar[tuple[str, str, str]] = ("temperature", "top_p", "top_k")
     choices_field: ClassVar[str] = "n"
     standard_fields: ClassVar[frozenset[str]]
+    essential_fields: ClassVar[tuple[str, ...]] = ()  # never left out on a refusal, beside those that dialects share
     stateful_fields: ClassVar[tuple[str, ...]] = ()  # they refer to history that one provider holds
     continuation_field: ClassVar[str] = ""  # it asks the provider that began a reply for the rest of it
     text_type: ClassVar[str] = "text"
@@ -74,6 +76,10 @@ class RequestFormat(ABC):
         """The item as a target with these quirks takes it; empty to drop it. `after_drop`: its step lost reasoning."""
         return item
 
+    def with_call_signed(self, item: Json) -> Json:
+        """An item of the current turn, for a target that refuses another model's call there without a placeholder."""
+        return item
+
     def join_replies(self, replies: list[Json]) -> Json:
         """The last of these replies, with the content of them all. Only it has calls."""
         contents = [reply["content"] for reply in replies if reply.get("content")]
@@ -105,6 +111,13 @@ class RequestFormat(ABC):
 
     def option(self, fields: Json, path: str) -> Any:
         return dig(fields, self.spelled(fields, path))
+
+    def option_named(self, fields: Json, name: str) -> str:
+        """The path of the option that a provider's error names, or names a piece of."""
+        steps = name.split(".")
+        if steps[0] in OPTION_GROUPS:
+            return ".".join(steps[:2])
+        return steps[0]
 
     def with_option(self, fields: Json, path: str, value: object) -> Json:
         """A copy with an option set. None removes it."""

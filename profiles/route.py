@@ -133,6 +133,7 @@ def resolve(
     terms = _terms(profile, provider, _is_paid(cost), retention)
     context = _smallest(profile.limits.context or known.context)
     supports = profile.supports
+    quirks = _quirks(profile, provider, known, base_url)
     return Route(
         id=name,
         provider=provider,
@@ -146,11 +147,11 @@ def resolve(
         context=context,
         input_limit=_smallest(profile.limits.input or known.input, context),
         output_limit=_smallest(profile.limits.output or known.output),
-        levels=_levels(profile, catalog_entry),
+        levels=_levels(profile, catalog_entry, quirks),
         tools=_ability(supports.tool_call, catalog_entry and catalog_entry.tools),
         images=_ability(supports.attachment, catalog_entry and catalog_entry.images),
         temperature=_ability(supports.temperature, catalog_entry and catalog_entry.temperature),
-        quirks=_quirks(profile, provider, known, base_url),
+        quirks=quirks,
         passthrough=profile.passthrough or provider.user_settings.passthrough,
         self_hosted=_is_self_hosted(provider, terms, cost),
     )
@@ -181,10 +182,12 @@ def _smallest(*limits: int | None) -> int | None:
     return min((limit for limit in limits if limit), default=None)
 
 
-def _levels(profile: Profile, catalog_entry: ModelFacts | None) -> tuple[Level, ...] | None:
+def _levels(profile: Profile, catalog_entry: ModelFacts | None, quirks: Quirks) -> tuple[Level, ...] | None:
     """The model's effort levels, lowest first."""
     if profile.effort.levels is not None:
         levels = profile.effort.levels
+    elif quirks.effort_budgets and catalog_entry and catalog_entry.reasoning:
+        levels = list(quirks.effort_budgets)
     elif catalog_entry:
         levels = catalog_entry.levels
     else:

@@ -44,6 +44,13 @@ def _unfit(reason: str) -> Failure:
     return Failure(FailureKind.UNFIT, detail=reason)
 
 
+def _continuation(proposal: Proposal) -> Failure | None:
+    facts = proposal.facts
+    if facts.conversation.is_continuation and facts.pinned_route not in (None, proposal.route.id):
+        return _unfit("the request continues a reply that another route began")
+    return None
+
+
 def _abilities(proposal: Proposal) -> Failure | None:
     if not proposal.is_hop:
         return None

@@ -8,14 +8,18 @@ from ..dialects.parts import Edits, Kind, Part
 from ..profiles.route import Route
 from ..request.facts import RequestFacts
 
+_REFUSED = "!"  # before a name: the signatures on calls and text go too, which any Gemini model otherwise gets
+
 
 def last_foreign_reasoning(facts: RequestFacts, route: Route, refused: bool) -> str:
     """Names the newest reasoning that `route` did not produce, or all of it if the route `refused` some.
 
     By this name it is found again once the history has grown or been compacted. Empty if there is none.
     """
+    parts = facts.conversation.parts
+    if refused and any(part.seal and part.kind is not Kind.REASONING for part in parts):
+        return _REFUSED + _name_of(parts, _reasoned_or_signed(parts)[-1])
     if refused or route.id != facts.pinned_route:
-        parts = facts.conversation.parts
         positions = _reasonings(parts)
         return _name_of(parts, positions[-1]) if positions else ""
     if facts.pin:
@@ -27,12 +31,13 @@ def unsealed(parts: list[Part], edits: Edits, last_foreign: str, dialect: Dialec
     """`edits`, with the reasoning up to `last_foreign` reduced to its text, or dropped if the dialect needs a seal."""
     edits = dict(edits)
     is_foreign = False
-    for position in reversed(_reasonings(parts)):
-        is_foreign = is_foreign or _name_of(parts, position) == last_foreign
+    positions = _reasoned_or_signed(parts) if last_foreign.startswith(_REFUSED) else _reasonings(parts)
+    for position in reversed(positions):
+        is_foreign = is_foreign or _name_of(parts, position) == last_foreign.removeprefix(_REFUSED)
         part = edits.get(position, parts[position])
         if not is_foreign or part is None:
             continue
-        if not dialect.holds_bare_reasoning:
+        if part.kind is Kind.REASONING and not dialect.holds_bare_reasoning:
             edits[position] = None
         elif part.seal:
             edits[position] = replace(part, seal="")
@@ -55,6 +60,10 @@ def count_withheld(parts: list[Part], last_foreign: str, route: Route, dialect: 
 
 def _reasonings(parts: list[Part]) -> list[int]:
     return [position for position, part in enumerate(parts) if part.kind is Kind.REASONING]
+
+
+def _reasoned_or_signed(parts: list[Part]) -> list[int]:
+    return [position for position, part in enumerate(parts) if part.kind is Kind.REASONING or part.seal]
 
 
 def _name_of(parts: list[Part], position: int) -> str:

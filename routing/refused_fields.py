@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ..core.jsonio import Json, dig, dumps, loads, objects, with_path
+from ..dialects.request_format import OPTION_GROUPS
 from ..store.outcomes import FailureKind
 from .adapt import USAGE_OPTIONS, Target
 from .failures import Failure
@@ -18,7 +19,6 @@ _ESSENTIAL = (
     *("response_format", "text.format", "output_config.format", "output_format", "grammar", "json_schema"),
     *("provider", "store", "zdr", "inference_geo"),
 )
-_GROUPS = ("reasoning", "text", "output_config")  # each holds options that are independent of one another
 # Keys inside the history that only help a provider which knows them.
 _HINTS = ("cache_control", "reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _SAYS_UNKNOWN = re.compile(r"not (?:permitted|allowed|support)|unsupported|unknown|unrecogni[sz]ed|unexpected|extra")
@@ -95,7 +95,7 @@ def _is_the_complaint(path: str, sent: Json, failure: Failure) -> bool:
 
 def _refused_hint(path: str, sent: Json, target: Target) -> Refusal | None:
     steps = path.split(".")
-    if target.is_direct or steps[0] in _GROUPS:
+    if target.is_direct or steps[0] in OPTION_GROUPS:
         return None
     for step in steps:
         if step in _HINTS and _holders(sent, step, target):
@@ -104,14 +104,15 @@ def _refused_hint(path: str, sent: Json, target: Target) -> Refusal | None:
 
 
 def _refused_option(path: str, sent: Json, target: Target) -> Refusal | None:
-    steps = path.split(".")
-    path = ".".join(steps[:2]) if steps[0] in _GROUPS else steps[0]
+    request = target.dialect.request
+    path = request.option_named(sent, path)
     value = dig(sent, path)
     if value is None or _is_essential(path, sent, target):
         return None
     if target.is_direct and value == dig(target.conversation.fields, path):
         return None
-    is_effort = path in (*target.dialect.request.effort_fields, target.route.quirks.effort_field)
+    effort_paths = [request.spelled(sent, field) for field in request.effort_fields]
+    is_effort = path in (*effort_paths, target.route.quirks.effort_field)
     return Refusal(path, level=str(value) if is_effort else None)
 
 
@@ -119,7 +120,9 @@ def _is_essential(path: str, sent: Json, target: Target) -> bool:
     if path == "parallel_tool_calls":
         return sent.get(path) is False
     floors = (target.route.quirks.retention_fields or {}).values()
+    request = target.dialect.request
     essentials = [*_ESSENTIAL, *(name for fields in floors for name in fields)]
+    essentials += [request.spelled(sent, field) for field in request.essential_fields]
     for essential in essentials:
         if f"{path}.".startswith(f"{essential}."):
             return True
@@ -149,7 +152,7 @@ def without_refused(body: bytes, refusals: Refusals, target: Target) -> bytes:
 
 def _without_option(fields: Json, refusal: Refusal, target: Target) -> Json:
     value = dig(fields, refusal.path)
-    if refusal.level not in (None, value) or _is_essential(refusal.path, fields, target):
+    if refusal.level not in (None, str(value)) or _is_essential(refusal.path, fields, target):
         return fields
     instead = dig(target.conversation.fields, refusal.path) if target.is_direct else None
     if value == instead:

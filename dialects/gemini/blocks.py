@@ -98,6 +98,8 @@ def edit_block(block: Json, old: Part, new: Part) -> list[Json]:
         case Kind.RESULT:
             key = key_in(block, "functionResponse")
             return [{**block, key: _edited_response(block[key], old, new)}]
+        case Kind.REASONING | Kind.TEXT if not (new.noted_text or new.seal):
+            return []
         case Kind.REASONING | Kind.TEXT:
             return [signed({**block, "text": new.noted_text}, new.seal)]
         case _:

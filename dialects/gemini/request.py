@@ -9,7 +9,7 @@ from ..request_format import NO_PARAMETERS, Change, RequestFormat, expect
 from . import blocks
 from .history import write_contents
 from .schemas import json_schema
-from .spelling import key_in, path_in, snake_case, value_in
+from .spelling import camel_case, key_in, path_in, snake_case, value_in
 
 _DECLARATIONS = "functionDeclarations"
 _THINKING = "generationConfig.thinkingConfig"
@@ -21,6 +21,14 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _FIELDS = (
     *("contents", "systemInstruction", "tools", "toolConfig", "generationConfig", "safetySettings", "model"),
     *("cachedContent", "continuationToken", "cacheControl", "serviceTier", "store", "labels"),
+)
+_ESSENTIAL_OF_REPLY = (
+    *("maxOutputTokens", "stopSequences", "candidateCount", "responseModalities"),
+    *("responseMimeType", "responseSchema", "responseJsonSchema"),
+)
+_ESSENTIAL = (
+    *("contents", "systemInstruction", "toolConfig", "safetySettings", "cachedContent", "continuationToken"),
+    *(f"generationConfig.{name}" for name in _ESSENTIAL_OF_REPLY),
 )
 
 
@@ -37,6 +45,7 @@ class GeminiRequest(RequestFormat):
     sampling_fields = ("generationConfig.temperature", "generationConfig.topP", "generationConfig.topK")
     choices_field = "generationConfig.candidateCount"
     standard_fields = frozenset({*_FIELDS, *map(snake_case, _FIELDS)})
+    essential_fields = _ESSENTIAL
     stateful_fields = ("cachedContent",)
     continuation_field = "continuationToken"
     schema_field = "parametersJsonSchema"
@@ -45,6 +54,14 @@ class GeminiRequest(RequestFormat):
 
     def spelled(self, fields: Json, path: str) -> str:
         return path_in(fields, path)
+
+    def option_named(self, fields: Json, name: str) -> str:
+        """Google's errors use snake_case whatever the request did, and may name an option without its group."""
+        path = camel_case(name)
+        for group in ("", "generationConfig.", f"{_THINKING}."):
+            if self.option(fields, group + path) is not None:
+                return self.spelled(fields, group + path)
+        return name.partition(".")[0]
 
     def history(self, fields: Json) -> list[Any]:
         return _listed(fields.get("contents"), "contents")
@@ -75,9 +92,12 @@ class GeminiRequest(RequestFormat):
     def adapt_item(self, item: Json, quirks: Quirks, hop: bool, after_drop: bool) -> Json:
         if not hop:
             return item
-        unsigned = _blocks_of(item)
-        if not unsigned:
+        if not _blocks_of(item):  # a cut stream leaves such a turn
             return {}
+        return self.with_call_signed(item)
+
+    def with_call_signed(self, item: Json) -> Json:
+        unsigned = _blocks_of(item)
         signed = blocks.with_first_call_signed(unsigned)
         if signed is unsigned:
             return item

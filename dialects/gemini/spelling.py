@@ -1,16 +1,19 @@
 """Google takes each key in camelCase or snake_case, and its own SDK mixes both in one request."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from ...core.jsonio import Json, as_object
 
 
-@cache
+@lru_cache(maxsize=256)
 def snake_case(name: str) -> str:
-    """Only for the format's own names, since each is remembered."""
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+
+
+def camel_case(name: str) -> str:
+    return re.sub("_([a-z])", lambda start: start[1].upper(), name)
 
 
 def key_in(holder: Json, name: str) -> str:

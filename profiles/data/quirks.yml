@@ -28,6 +28,11 @@
   set: {old_reasoning: keep, call_signature: skip_thought_signature_validator}
   source: ai.google.dev/gemini-api/docs/thought-signatures
   date: 2026-10
+- providers: [google]
+  models: ["gemini-2.5*"]
+  set: {effort_budgets: {low: 1024, medium: 8192, high: 24576}}
+  source: ai.google.dev/gemini-api/docs/openai
+  date: 2027-01
 - models: ["gpt-[4-9]*", "o[134]*"]
   set:
     old_reasoning: drop
@@ -186,6 +191,11 @@
   set: {thinking_chunks: true}
   source: models.dev gives it Mistral's own client
   date: 2026-10
+- providers: [google]
+  models: ["gemini-[12].*"]
+  set: {call_signature: null}  # signatures are checked from Gemini 3 on
+  source: ai.google.dev/gemini-api/docs/thought-signatures
+  date: 2027-01
 - providers: [google]
   set: {reasoning_field: none, standard_fields_only: true}
   source: ai.google.dev/gemini-api/docs/openai
