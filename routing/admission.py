@@ -130,4 +130,4 @@ def _should_make_room(proposal: Proposal, window: int) -> bool:
 
 
 # The window comes last, since a route that could never take the request is no reason to compact.
-CHECKS: tuple[Check, ...] = (_abilities, _token_rate, _window)
+CHECKS: tuple[Check, ...] = (_continuation, _abilities, _token_rate, _window)

@@ -30,12 +30,9 @@ def last_foreign_reasoning(facts: RequestFacts, route: Route, refused: bool) -> 
 def unsealed(parts: list[Part], edits: Edits, last_foreign: str, dialect: Dialect) -> Edits:
     """`edits`, with the reasoning up to `last_foreign` reduced to its text, or dropped if the dialect needs a seal."""
     edits = dict(edits)
-    is_foreign = False
-    positions = _reasoned_or_signed(parts) if last_foreign.startswith(_REFUSED) else _reasonings(parts)
-    for position in reversed(positions):
-        is_foreign = is_foreign or _name_of(parts, position) == last_foreign.removeprefix(_REFUSED)
+    for position in _foreign(parts, last_foreign):
         part = edits.get(position, parts[position])
-        if not is_foreign or part is None:
+        if part is None:
             continue
         if part.kind is Kind.REASONING and not dialect.holds_bare_reasoning:
             edits[position] = None
@@ -52,10 +49,15 @@ def count_withheld(parts: list[Part], last_foreign: str, route: Route, dialect: 
         return len(_reasonings(parts)) if route.quirks.reasoning_field == "none" else 0
     if not last_foreign:
         return 0
-    positions = _reasonings(parts)
-    while positions and _name_of(parts, positions[-1]) != last_foreign:
+    return sum(parts[position].kind is Kind.REASONING for position in _foreign(parts, last_foreign))
+
+
+def _foreign(parts: list[Part], last_foreign: str) -> list[int]:
+    """The positions up to the one of that name."""
+    positions = _reasoned_or_signed(parts) if last_foreign.startswith(_REFUSED) else _reasonings(parts)
+    while positions and _name_of(parts, positions[-1]) != last_foreign.removeprefix(_REFUSED):
         positions.pop()
-    return len(positions)
+    return positions
 
 
 def _reasonings(parts: list[Part]) -> list[int]:
