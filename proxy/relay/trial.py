@@ -48,7 +48,7 @@ def marked(body: bytes, mark: str, target: Target) -> bytes:
         spec["description"] = mark + as_text(spec.get("description"))
     history = objects(fields.get(form.history_field))
     system = form.option(fields, form.system_field)
-    holder = as_object(system) or next(iter(history), {})
+    holder = as_object(system) or as_object(next(iter(history), None))
     if system and not as_object(system):
         fields = form.with_option(fields, form.system_field, _prefixed(system, mark))
     elif holder.get(form.content_field):
