@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..config.schema import merged
-from ..core.jsonio import Json, dig, dumps, with_path, without
+from ..core.jsonio import Json, dig, dumps, with_path
 from ..dialects.conversation import Conversation
 from ..dialects.dialect import DIALECTS, Dialect
 from ..dialects.parts import Edits
@@ -13,7 +13,7 @@ from ..profiles.providers import ZEN
 from ..profiles.route import Route
 from ..request.facts import RequestFacts
 from . import options
-from .call_ids import CallIds
+from .call_ids import ANY_ID, CallIds
 from .closing_notes import with_call_asked_for, with_step_cap_as_note
 from .reasoning import unsealed
 
@@ -150,6 +150,8 @@ def _replace_call_ids(draft: Draft, target: Target) -> Draft:
     quirks = target.route.quirks
     rules = target.dialect.call_ids
     pattern = rules.pattern_for(quirks, target.is_unforeseen)
+    if target.is_translated:
+        pattern = pattern or ANY_ID
     if not pattern:
         return draft
     rule = (pattern, quirks.call_id_length, rules.unique_for(quirks, target.is_unforeseen))
@@ -166,11 +168,12 @@ def _move_step_cap(draft: Draft, target: Target) -> Draft:
 def _ask_for_forced_call(draft: Draft, target: Target) -> Draft:
     if not (target.is_unforeseen and target.route.quirks.refuses_forced_tool):
         return draft
-    choice = target.conversation.dialect.request.read_options({"tool_choice": draft.fields.get("tool_choice")})
+    request = target.conversation.dialect.request
+    choice = request.read_tool_choice(draft.fields)
     if not choice.forced_tool and choice.tool_choice != "required":
         return draft
     edits = with_call_asked_for(target.conversation.parts, draft.edits, choice)
-    return replace(draft, fields=without(draft.fields, "tool_choice"), edits=edits)
+    return replace(draft, fields=request.without_options(draft.fields, request.tool_choice_field), edits=edits)
 
 
 def _ask_for_usage(draft: Draft, target: Target) -> Draft:
@@ -224,7 +227,7 @@ def _limit_output(draft: Draft, target: Target) -> Draft:
 
 def _reconcile_options(draft: Draft, target: Target) -> Draft:
     """Let the dialect mend options that the changes so far have set against each other, or against the history."""
-    limit_changed = draft.fields.get("max_tokens") != target.conversation.fields.get("max_tokens")
+    limit_changed = target.dialect.request.max_tokens(draft.fields) != target.conversation.max_tokens
     if not (target.is_unforeseen or draft.foreign_reasoning or limit_changed):
         return draft
     parts = edited_parts(target.conversation, draft.edits)

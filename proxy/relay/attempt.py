@@ -165,7 +165,9 @@ class Attempt:
         conversation = self._target.conversation
         settings = self._incoming.snapshot.settings.prune
         most = worst_cost(route, settings, outgoing.fit.expected_tokens, outgoing.reply_limit())
-        await self._record.reserve(most * max(1, as_count(conversation.fields.get("n"))))
+        request = conversation.dialect.request
+        choices = as_count(request.option(conversation.fields, request.choices_field))
+        await self._record.reserve(most * max(1, choices))
         self._patience.start_again()
 
     async def _await_output(self, reply: Reply) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ...core.jsonio import as_count, as_object, parsed
+from ...core.jsonio import as_object, parsed
 from ...core.log import log_defect
 from ...dialects.parts import UntranslatableError
 from ...pruning.fit import Fit
@@ -45,9 +45,7 @@ class Outgoing:
 
     def reply_limit(self) -> int | None:
         """The limit that the provider gets, which need not be the client's. Some providers take 0 for no limit."""
-        fields = as_object(parsed(self.body))
-        limits = [as_count(fields.get(name)) for name in self.target.dialect.request.max_tokens_fields]
-        return max(limits) or None
+        return self.target.dialect.request.max_tokens(as_object(parsed(self.body))) or None
 
     def truncation(self, prompt_tokens: int) -> str | None:
         """The words of an overflow, if the prompt's reported size shows that the server cut it."""
@@ -128,7 +126,7 @@ def _adapt(
     try:
         fields = guarded.review.restricted_fields()
         if fit.tools:
-            fields = {**fields, "tools": fit.tools}
+            fields = target.conversation.dialect.request.with_tools(fields, fit.tools)
         draft = Draft(
             fields=fields,
             edits=guarded.edits,
