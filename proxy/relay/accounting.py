@@ -45,7 +45,9 @@ def charge(
     row.written = usage.written
     row.output = usage.output
     row.reasoning = usage.reasoning
-    if stated is not None and not route.provider.is_login:  # a plan pays for that, whatever the reply says
+    if route.provider.is_login:  # the plan has paid, whatever the reply says
+        row.cost_source = CostSource.PRICED
+    elif stated is not None:
         row.cost_source = CostSource.STATED
         row.cost = stated
     elif route.price_class in (PriceClass.FREE, PriceClass.LOCAL):

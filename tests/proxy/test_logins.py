@@ -19,6 +19,7 @@ from tokenweir.config.schema import validated
 from tokenweir.config.settings import Settings
 from tokenweir.core.errors import ConfigError
 from tokenweir.proxy.http.compression import zstd
+from tokenweir.pruning.keep_warm.renewal import terms_of
 
 TOKEN = "dummy-login-token-4f9a"
 MODEL = "gpt-5.5"
@@ -337,7 +338,7 @@ def test_no_config_can_send_a_request_to_a_login(rig, config):
         rig(**config)
 
 
-def test_a_login_is_no_fallback_and_no_model_of_another_path(rig):
+def test_a_login_is_no_fallback(rig):
     snapshot = rig(fallback=[ROUTE]).proxy.services.snapshot
     assert not any(route.provider.is_login for route in snapshot.chain(None).routes)
     assert snapshot.registry.find(ROUTE) is None
@@ -376,3 +377,52 @@ def test_the_token_is_neither_stored_nor_logged(rig, home, caplog):
     assert ROUTE in caplog.text
     for secret in (TOKEN, hashlib.sha256(TOKEN.encode()).hexdigest()[:8], "account-77"):
         assert secret.encode() not in kept
+
+
+def test_the_window_and_abilities_are_the_catalogues_but_not_the_price(rig):
+    registry = rig().proxy.services.snapshot.registry
+    login = registry.in_ledger(ROUTE)
+    keyed = registry.find(f"openai/{MODEL}")
+    assert all([keyed.context, keyed.levels, keyed.paid])
+    assert (login.context, login.levels, login.images) == (keyed.context, keyed.levels, keyed.images)
+    assert not login.paid
+
+
+def test_a_mechanical_role_gets_less_effort(rig):
+    rig = rig()
+    body = request("responses", HELLO, model=MODEL, reasoning={"effort": "high"})
+    rig.post(body=body, headers={"x-tokenweir-role": "explore"})
+    assert json.loads(rig.sent.content) == body | {"reasoning": {"effort": "low"}}
+
+
+def test_a_cost_that_the_reply_states_is_not_spending(rig):
+    rig = rig()
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "cost": 3}
+    choice = {"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}
+    rig.answers(httpx.Response(200, json={"choices": [choice], "usage": usage}))
+    rig.post(path="/login/copilot/chat/completions", body=request("chat", HELLO, model=MODEL, stream=False))
+    (session,) = rig.proxy.status()["sessions"]
+    assert (session["cost"], session["unpriced_requests"]) == (0, 0)
+
+
+def test_a_login_is_never_kept_warm(rig):
+    snapshot = rig().proxy.services.snapshot
+    model = "gpt-5.6"  # its API documents a renewal
+    assert terms_of(snapshot.registry.find(f"openai/{model}"), snapshot.settings.prune)
+    assert terms_of(snapshot.registry.in_ledger(f"login:chatgpt/{model}"), snapshot.settings.prune) is None
+
+
+def test_a_logins_cooldown_can_be_reset_by_name(rig):
+    rig = rig()
+    rig.answers(LIMITS["spent"]())
+    rig.post()
+    assert rig.proxy.request("POST", "/status/reset", params={"profile": ROUTE}).json() == {"cleared": 1}
+
+
+@pytest.mark.full
+def test_a_growing_session_is_pruned_by_default(rig):
+    rig = rig()
+    for steps in range(1, 81):
+        body = request("responses", long_session(steps), model=MODEL)
+        rig.post(body=body)
+    assert len(rig.sent.content) < len(wire.encode(body)) * 0.7
