@@ -3,6 +3,7 @@
 # default_provider: opencode        # whom bare /v1 serves
 # default_profile: coder            # where `auto` starts
 # fallback: [ollama/qwen3-coder]    # tried when the free models cannot answer
+# logins: [chatgpt, copilot]        # OpenCode's logins that may pass through
 
 # providers:
 #   nas: {like: ollama, base_url: "http://nas:11434/v1"}

@@ -136,6 +136,7 @@ def test_the_vendor_gets_the_request_as_it_came(rig, path, dialect, url):
 
 
 @pytest.mark.parametrize("path", ["%2e%2e/me", "a/%2E%2E%2F..%2Fme", "%252e%252e/me", "..;/me", "/me", "a%5C..%5Cme"])
+@pytest.mark.full
 def test_no_path_leaves_the_upstream(rig, path):
     rig = rig()
     assert rig.post(path=f"/login/chatgpt-codex/{path}").status_code == 400
@@ -150,6 +151,7 @@ def test_another_path_is_relayed_untouched(rig):
     assert HEADERS.items() <= dict(rig.sent.headers).items()
 
 
+@pytest.mark.full
 def test_a_zstd_body_is_read(rig):
     rig = rig()
     body = wire.encode(request("responses", HELLO, model=MODEL))
@@ -162,6 +164,7 @@ def test_a_zstd_body_is_read(rig):
     ("path", "dialect", "fields"),
     [(CODEX, "responses", {}), ("/login/copilot/chat/completions", "chat", {"max_tokens": 32000})],
 )
+@pytest.mark.full
 def test_pruning_adds_no_field_and_no_turn_of_the_user(rig, path, dialect, fields):
     rig = rig(prune={"mode": "lean", "tools": False})
     body = request(dialect, long_session(40), model=MODEL, **fields)
@@ -213,6 +216,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.full
 def test_a_plan_limit_fails_over_without_the_logins_headers(rig, limit):
     rig = rig(**SPARE)
     rig.answers(LIMITS[limit]())
@@ -231,6 +235,7 @@ def test_with_no_fallback_the_vendors_error_comes_each_time(rig, limit):
 
 
 @pytest.mark.parametrize("begun", [False, True])
+@pytest.mark.full
 def test_with_no_fallback_a_failed_stream_keeps_the_vendors_event(rig, begun):
     rig = rig()
     rig.answers(failing_stream(begun=begun))
@@ -259,6 +264,7 @@ def test_the_session_returns_at_the_first_turn_after_the_reset(rig):
 
 
 @pytest.mark.parametrize(("fallback", "status"), [(["a"], 200), ([], 429)])
+@pytest.mark.full
 def test_a_profile_of_the_model_gives_its_fallback(rig, fallback, status):
     profiles = SPARE["profiles"] | {"mine": {"provider": "openai", "model": MODEL, "fallback": fallback}}
     rig = rig(**SPARE | {"profiles": profiles, "fallback": [] if fallback else ["a"]})
@@ -304,6 +310,7 @@ def test_a_passthrough_fallback_gets_no_encrypted_reasoning(rig):
     assert not rig.spare.called
 
 
+@pytest.mark.full
 def test_the_vendors_own_compaction_passes_whole(rig):
     rig = rig(**SPARE)
     body = request("responses", long_session(2), model=MODEL)
@@ -318,6 +325,7 @@ def test_the_vendors_own_compaction_passes_whole(rig):
     assert json.loads(rig.sent.content) == body
 
 
+@pytest.mark.full
 def test_the_vendors_own_compaction_goes_to_no_fallback(rig):
     rig = rig(**SPARE | {"profiles": {"a": {"provider": "a", "model": "m", "dialect": "responses"}}})
     body = request("responses", HELLO, model=MODEL)
@@ -333,6 +341,7 @@ def test_a_login_is_not_raced_against(rig):
 
 
 @pytest.mark.parametrize("config", [{"default_profile": ROUTE}, {"roles": {"plan": ROUTE}}])
+@pytest.mark.full
 def test_no_config_can_send_a_request_to_a_login(rig, config):
     with pytest.raises(ConfigError, match="is not a profile or provider/model"):
         rig(**config)
@@ -412,6 +421,7 @@ def test_a_login_is_never_kept_warm(rig):
     assert terms_of(snapshot.registry.in_ledger(f"login:chatgpt/{model}"), snapshot.settings.prune) is None
 
 
+@pytest.mark.full
 def test_a_logins_cooldown_can_be_reset_by_name(rig):
     rig = rig()
     rig.answers(LIMITS["spent"]())
