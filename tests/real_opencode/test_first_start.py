@@ -105,6 +105,21 @@ def test_a_user_with_another_providers_key_starts_there(version, way, opencode, 
 
 @pytest.mark.full
 @each_version
+@pytest.mark.parametrize("way", ["run", "setup"])
+def test_a_user_with_googles_key_is_routed_in_its_own_format(version, way, opencode, provider, make_provider):
+    launcher, google = Launcher.of(opencode(version), provider.url), make_provider()
+    launcher.configure({"providers": {"google": {"base_url": google.url}}})
+    launcher.env["GOOGLE_GENERATIVE_AI_API_KEY"] = "their-key"
+    first_prompt(way, launcher, version)
+    sent = {(received.dialect, received.headers.get("x-goog-api-key")) for received in google.requests}
+    assert sent == {("gemini", "their-key")}
+    status = subprocess.run([*COMMAND, "status"], env=launcher.env, check=True, capture_output=True, text=True).stdout
+    assert "google/" in status
+    assert "Not pruned" not in status
+
+
+@pytest.mark.full
+@each_version
 @pytest.mark.parametrize("name", ["nas", "anthropic"])
 def test_after_setup_a_project_starts_on_its_own_provider(version, name, opencode, provider, make_provider):
     launcher, own = Launcher.of(opencode(version), provider.url), make_provider()
