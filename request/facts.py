@@ -8,6 +8,7 @@ from ..dialects.conversation import Conversation
 from ..dialects.dialect import Dialect
 from ..opencode.requests.identity import Identity
 from ..opencode.requests.prompts import is_user_speech
+from ..profiles.providers import Provider
 from ..profiles.route import Route
 from ..store.records import Pin
 from .analyses import Analyses
@@ -23,6 +24,7 @@ class RequestFacts:
     session: SessionView  # as it stood when the request arrived
     named: Route | None  # None: the request asks for `auto`
     role_route: Route | None = None  # where the `roles` setting sends this role
+    addressee: Provider | None = None  # the provider in its URL
 
     @property
     def conversation(self) -> Conversation:
@@ -37,7 +39,8 @@ class RequestFacts:
 
     def dialect_for(self, route: Route) -> Dialect:
         """The dialect that a route's settings choose for this request."""
-        from_elsewhere = self.named is None or self.named.provider is not route.provider
+        named_provider = self.named.provider if self.named else None
+        from_elsewhere = route.provider not in (self.addressee, named_provider)
         return route.dialect_for(self.conversation.dialect, from_elsewhere)
 
     @property

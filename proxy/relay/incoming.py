@@ -79,7 +79,9 @@ async def read_incoming(services: Services, arrival: Arrival) -> Incoming:
     identity = identify(caller.headers, analyses.conversation, analyses.fold(SessionOpening, SessionOpening))
     named = _named_route(arrival, analyses.conversation.model, snapshot.registry)
     role_route = snapshot.registry.role_routes.get(identity.role)
-    facts = RequestFacts(analyses, identity, services.sessions.view(identity.session), named, role_route)
+    facts = RequestFacts(
+        analyses, identity, services.sessions.view(identity.session), named, role_route, caller.provider
+    )
     keyed_provider = caller.provider if caller.key else None
     chain = snapshot.chain(named, identity.role, needs_of(facts, keyed_provider))
     return Incoming(facts, chain, arrival, snapshot, services, arrived_at)

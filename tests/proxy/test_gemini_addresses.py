@@ -218,3 +218,11 @@ def test_a_mechanical_role_thinks_less(serve, network, role, level):
     serve().request("POST", f"/google/v1/{WHOLE}", json=body, headers={"x-tokenweir-role": role})
     sent = json.loads(network.calls.last.request.content)
     assert sent["generationConfig"]["thinkingConfig"] == {"thinkingLevel": level}
+
+
+def test_auto_keeps_the_clients_dialect_at_the_provider_in_its_url(serve, network):
+    gateway = {"base_url": "https://gateway.test/gemini", "retention": "zero-retention"}
+    profiles = {"mine": {"provider": "gateway", "model": MODEL}}
+    proxy = serve({"providers": {"gateway": gateway}, "profiles": profiles, "default_profile": "mine"})
+    proxy.request("POST", "/gateway/v1/models/auto:generateContent", content=BODY)
+    assert str(network.calls.last.request.url) == f"https://gateway.test/gemini/{WHOLE}"
