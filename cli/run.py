@@ -12,6 +12,7 @@ from ..core.errors import TokenweirError
 from ..core.jsonio import Json
 from ..opencode.launch import find_opencode
 from ..opencode.process import run_in_foreground
+from .logins import offer_logins
 from .output import counted, printable
 from .spending import spending_lines
 from .unpruned import unpruned_lines, watched_line
@@ -27,6 +28,9 @@ def run_opencode(sources: Sources, program: str, arguments: list[str]) -> int:
         _say(f"not routed through the proxy: {launch.why_not_routed}")
         return run_in_foreground([launch.program, *launch.arguments], {})
 
+    if not launch.is_headless:
+        offer_logins(sources, "yes to run")
+        settings = sources.load()
     with through_proxy(launch, sources, settings) as opencode:
         for warning in opencode.warnings:
             _say(warning)

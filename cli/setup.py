@@ -9,11 +9,14 @@ from ..config.settings import Settings
 from ..core.errors import ConfigError, TokenweirError
 from ..opencode.install.apply import carry_out
 from ..opencode.install.extras import is_installed, plan_with_extras
+from ..opencode.install.logins import forget_setups_answers, undo_changes
 from ..opencode.install.plan import FileChange, Plan, plan_undo
 from ..opencode.install.record import read_record
 from ..opencode.install.service import Service, service_manager
+from ..opencode.wiring.logins import carried_providers
 from ..snapshot.snapshot import load_snapshot
 from .fallback import offer_once
+from .logins import offer_logins
 from .output import printable
 
 
@@ -26,6 +29,7 @@ def set_up_or_undo(sources: Sources, *, undo: bool, agents: bool, service: bool,
         return
     _set_up(sources, agents, service, only_print, yes)
     if sys.stdin.isatty() and not (yes or only_print):
+        offer_logins(sources, "yes to setup")
         offer_once(sources)
 
 
@@ -41,7 +45,8 @@ def _set_up(sources: Sources, agents: bool, asked_for_service: bool, only_print:
     changed_files = [change.file for change in plan.changes]
     if service and (asked_for_service or service.file in changed_files):
         _start(service)
-    print(f"Through tokenweir at {snapshot.settings.origin}: {printable(', '.join(plan.routed)) or 'no provider'}.")
+    routed = ", ".join([*plan.routed, *carried_providers(snapshot.settings)])
+    print(f"Through tokenweir at {snapshot.settings.origin}: {printable(routed) or 'no provider'}.")
     if not service:
         print("OpenCode needs the proxy running: keep `tokenweir serve` open, or use `tokenweir setup --service`.")
     print("Restart OpenCode, then check with `tokenweir doctor`. `tokenweir setup --undo` takes this back.")
@@ -74,6 +79,11 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
     except ConfigError:  # broken settings must not bar the way out
         settings = Settings()
     plan = plan_undo(settings)
+    if settings.logins:
+        try:
+            plan.changes += undo_changes(sources)
+        except ConfigError as error:
+            plan.notes.append(f"`logins` stays in {sources.file}: {error}")
     _show(plan, in_full=only_print)
     if only_print:
         return
@@ -85,6 +95,7 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
         except TokenweirError as error:
             print(f"Note: the service may still be running: {printable(error)}")
     _write(plan)
+    forget_setups_answers()
     if plan.changes:
         print("Undone. Restart OpenCode.")
 

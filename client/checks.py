@@ -1,6 +1,7 @@
 """Runs `doctor`'s checks. Those that question the running proxy are here too."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -8,9 +9,10 @@ from pathlib import Path
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
-from ..core.jsonio import as_text
+from ..core.jsonio import as_list, as_text, dig
 from ..opencode.doctor.checks import audit
 from ..opencode.doctor.layers import Finding, read_layers
+from ..opencode.doctor.logins import login_findings
 from ..opencode.wiring.addresses import UNKNOWN_ADDRESS
 from ..profiles.providers import is_nearby
 from ..profiles.registry import Registry
@@ -18,10 +20,10 @@ from ..snapshot.checks import route_findings
 from ..snapshot.snapshot import load_snapshot
 from ..snapshot.warnings import notes
 from .lease import Lease, brief_lease
-from .running import is_running
+from .running import ask_proxy, is_running
 
 CHECKS = (
-    *("config", "proxy", "routing", "references", "ignored keys", "permissions", "pruners"),
+    *("config", "proxy", "routing", "logins", "references", "ignored keys", "permissions", "pruners"),
     *("keys", "fallbacks", "retention", "catalogue"),
 )
 
@@ -52,6 +54,7 @@ def _findings(sources: Sources, folder: Path) -> Iterator[Finding]:
     snapshot = load_snapshot(sources)
     yield from _proxy_findings(snapshot.registry)
     yield from audit(layers, snapshot.registry)
+    yield from login_findings(layers, snapshot.settings, _served_logins(snapshot.settings))
     yield from route_findings(snapshot, layers, date.today())
     for note in notes(snapshot):
         yield Finding("catalogue", note, fails=False)
@@ -71,6 +74,16 @@ def _proxy_findings(registry: Registry) -> Iterator[Finding]:
             yield from _other_settings(lease, settings)
     except TokenweirError as error:
         yield Finding("proxy", str(error), "make `port` and `token` the same as the running proxy's")
+
+
+def _served_logins(settings: Settings) -> list[str] | None:
+    """The logins that the running proxy lists, or None if none runs. The `proxy` check names any fault."""
+    served = None
+    with suppress(TokenweirError):
+        if settings.logins and is_running(settings):
+            served = []  # a proxy from before logins has no such page
+            served = [as_text(login) for login in as_list(dig(ask_proxy(settings, "/status/logins"), "logins"))]
+    return served
 
 
 def _other_addresses(lease: Lease, registry: Registry) -> Iterator[Finding]:

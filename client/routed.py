@@ -10,7 +10,8 @@ from ..config.token import known_token
 from ..core.errors import TokenweirError
 from ..opencode.launch import Launch, user_config
 from ..opencode.wiring import files
-from ..opencode.wiring.plan import plan_wiring
+from ..opencode.wiring.logins import carried_providers, has_outdated_plugin, still_direct
+from ..opencode.wiring.plan import Wiring, plan_wiring
 from ..snapshot.snapshot import load_snapshot
 from .lease import Lease, leased_proxy
 
@@ -38,12 +39,25 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
         registry = load_snapshot(Sources(sources.named_file, sources.flags | {"token": token})).registry
         refused = dict.fromkeys(lease.other_addresses(registry), _STALE_ADDRESS)
         wiring = plan_wiring(registry, config, project_config, refused, launch.needs_default_model)
-        warnings += [f"`{name}` is left alone: {reason}" for name, reason in wiring.left_alone.items()]
+        left_alone = _left_alone(launch, wiring, settings)
+        warnings += [f"`{name}` is left alone: {reason}" for name, reason in left_alone.items()]
 
         variables = launch.variables(wiring, settings.origin, config)
         if token:
             variables["TOKENWEIR_TOKEN"] = token
-        yield RoutedOpenCode(launch.command(), variables, warnings, wiring.left_alone)
+        yield RoutedOpenCode(launch.command(), variables, warnings, left_alone)
+
+
+def _left_alone(launch: Launch, wiring: Wiring, settings: Settings) -> dict[str, str]:
+    """The providers that talk directly to their host. A listed login does so only if no plugin can carry it."""
+    if "--pure" in launch.arguments:
+        reason = "its login needs our plugin, and `--pure` loads none"
+    elif has_outdated_plugin():
+        reason = "its login needs a newer copy of our plugin; run `tokenweir setup` again"
+    else:
+        return still_direct(wiring.left_alone, settings)
+    carried = [name for name in carried_providers(settings) if name in wiring.left_alone]
+    return wiring.left_alone | dict.fromkeys(carried, reason)
 
 
 def _check_settings(sources: Sources, settings: Settings, lease: Lease) -> list[str]:

@@ -16,6 +16,7 @@ from ..wiring.addresses import (
     provider_entries,
     provider_ids,
 )
+from ..wiring.logins import carried_providers, found_logins
 from ..wiring.plan import Wiring, plan_wiring, token_reference
 from ..wiring.unroutable import redirecting_variable
 from .layers import Finding, Layers
@@ -50,8 +51,9 @@ def routing_findings(layers: Layers, registry: Registry) -> Iterator[Finding]:
         fix = f"{_SET_UP}, or start OpenCode with `tokenweir run`"
         yield Finding("routing", "no provider in OpenCode's config goes through the proxy", fix)
         return
-    yield from _pinned_past_the_proxy(layers, wiring, wired)
-    yield from _providers_not_wired(wiring, wired)
+    # The `logins` check speaks for the providers that have one.
+    yield from _pinned_past_the_proxy(layers, wiring, [*wired, *carried_providers(settings)])
+    yield from _providers_not_wired(wiring, [*wired, *found_logins()])
 
 
 def _addresses(layers: Layers, name: str) -> list[tuple[str, str]]:

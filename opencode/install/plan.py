@@ -22,7 +22,8 @@ from ..wiring.addresses import (
     points_at_proxy,
     provider_ids,
 )
-from ..wiring.plan import PLUGIN_FOLDER, Wiring, plan_wiring
+from ..wiring.logins import still_direct
+from ..wiring.plan import PLUGIN_FOLDER, Wiring, plan_wiring, token_reference
 from ..wiring.unroutable import overridden_variables
 from .edits import PLUGINS, Draft
 from .record import Edit, EditedFile, Keys, Record, fingerprint, read_record
@@ -87,7 +88,8 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
 
     copies = _plan_copies(wanted_files, earlier)
     changes += copies.changes
-    notes = [f"`{name}` does not go through tokenweir: {why}." for name, why in wiring.left_alone.items()]
+    direct = still_direct(wiring.left_alone, settings)
+    notes = [f"`{name}` does not go through tokenweir: {why}." for name, why in direct.items()]
     record = Record(
         origin=settings.origin,
         upstreams=upstreams,
@@ -168,6 +170,8 @@ def _plugin_options(wiring: Wiring, registry: Registry, upstreams: dict[str, str
         # For a provider that it has never heard of, a proxy has no usual host to turn to.
         "gateways": [name for name in upstreams if name in registry.catalog.providers or name in presets()],
     }
+    if not registry.settings.token:  # the plugin finds that one in TOKENWEIR_TOKEN
+        options["token"] = token_reference(registry.settings)
     return {name: value for name, value in options.items() if value}
 
 

@@ -1,7 +1,7 @@
 // A proxy in a container or on another machine may lack `setup`'s record, and would then send a gateway's key and
 // prompts to the provider's usual host. So it is asked first.
+import { PATIENCE_MS } from "./address.js"
 
-const PATIENCE_MS = 3_000
 const TRUSTED_MS = 10_000
 
 export class Gateways {

@@ -1,8 +1,6 @@
 // The model that OpenCode starts on when the user has chosen none. Left to itself, it may take one that trains.
 // It is decided at each start, since a `model` in the config would outrank a later pick and a project's own provider.
-import { readFileSync } from "node:fs"
-import { homedir } from "node:os"
-import { join } from "node:path"
+import { readOpenCodeFile, storedLoginsVersion1 } from "./files.js"
 import KEY_VARIABLES from "./key-variables.json"
 
 const ZEN = "opencode"
@@ -12,15 +10,6 @@ const AUTO = "auto"
 // OpenCode 2 puts its own favourite first while every model is one of Zen's free ones.
 const NEXT_TO_NOTHING = [{ input: 1e-9, output: 0, cache: { read: 0, write: 0 } }]
 
-function readOpenCodeFile(variable, usualFolder, name) {
-  try {
-    const folder = process.env[variable] || join(homedir(), usualFolder)
-    return JSON.parse(readFileSync(join(folder, "opencode", name), "utf8")) ?? {}
-  } catch {
-    return {}
-  }
-}
-
 function picks() {
   const { recent } = readOpenCodeFile("XDG_STATE_HOME", ".local/state", "model.json")
   return Array.isArray(recent) ? recent.filter(Boolean) : []
@@ -29,7 +18,7 @@ function picks() {
 // In the order in which OpenCode 1 prefers them. They all come before a Zen that has no key.
 function providersWithKeys() {
   const inEnvironment = Object.keys(KEY_VARIABLES).filter((id) => KEY_VARIABLES[id].some((name) => process.env[name]))
-  const logins = Object.entries(readOpenCodeFile("XDG_DATA_HOME", ".local/share", "auth.json"))
+  const logins = Object.entries(storedLoginsVersion1())
   const loggedIn = logins.filter(([, login]) => login?.type !== "wellknown").map(([id]) => id)
   return [...(inEnvironment.includes(ZEN) ? [ZEN] : inEnvironment), ...loggedIn]
 }

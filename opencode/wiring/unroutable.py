@@ -12,6 +12,7 @@ from ...profiles.data_files import presets
 from ...profiles.registry import Registry
 from . import files
 from .addresses import UNKNOWN_ADDRESS, as_upstream, base_url, fits_in_a_path, points_at_proxy, provider_entry
+from .logins import login_reason
 
 _OWN_SIGN_IN = ("github-copilot",)
 _ADDRESS_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}  # OpenCode 1 obeys them
@@ -29,23 +30,20 @@ def why_not_routed(
     project_url = base_url(project_config, name)
     if project_url and not points_at_proxy(project_url, registry.settings):
         return "a project file redirects it"
-    reason = _why_base_url_is_not_enough(name, entry, logins)
-    if reason:
-        return reason
+    if dig(logins.get(name), "type") == "oauth" or name in _OWN_SIGN_IN:
+        return login_reason(name, registry.settings)
+    if _has_model_addresses(entry):
+        return "its models have addresses of their own"
     address = project_url or base_url(config, name)
     if _is_already_routed(name, address, registry):
         return None
     return _why_not_served(name, entry, registry) or _why_address_is_in_doubt(name, address, registry, logins)
 
 
-def _why_base_url_is_not_enough(name: str, entry: Json, logins: dict[str, Json]) -> str | None:
-    """Why a new `baseURL` would not move all of the provider's requests."""
-    if dig(logins.get(name), "type") == "oauth" or name in _OWN_SIGN_IN:
-        return "it uses an OAuth login"
-    for model in as_object(entry.get("models")).values():
-        if dig(model, "provider.api") or dig(model, "settings.baseURL"):
-            return "its models have addresses of their own"
-    return None
+def _has_model_addresses(entry: Json) -> bool:
+    """If so, a new `baseURL` would not move all of the provider's requests."""
+    models = as_object(entry.get("models")).values()
+    return any(dig(model, "provider.api") or dig(model, "settings.baseURL") for model in models)
 
 
 def _is_already_routed(name: str, address: str, registry: Registry) -> bool:

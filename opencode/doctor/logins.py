@@ -1,0 +1,52 @@
+"""Whether the logins that OpenCode has reach the proxy. One that does not still works, but directly."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...config.settings import Settings
+from ..wiring.addresses import PLUGIN_NAME
+from ..wiring.logins import found_logins, has_outdated_plugin
+from .layers import Finding, Layers
+from .references import plugins_in
+
+
+def login_findings(layers: Layers, settings: Settings, served: list[str] | None) -> Iterator[Finding]:
+    """`served` is what the running proxy lists, or None if no proxy answers."""
+    found = found_logins()
+    for login in dict.fromkeys(settings.logins):
+        if login not in found.values():
+            yield Finding("logins", f"`logins` lists `{login}`, but OpenCode has no such login", fails=False)
+    for provider, login in found.items():
+        direct = f"the `{login}` login goes directly to its vendor"
+        if login not in settings.logins:
+            yield Finding("logins", direct, f"to change that, add `{login}` to `logins` in tokenweir.yml", fails=False)
+            continue
+        for cause, fix in _obstacles(provider, login, layers, served):
+            yield Finding("logins", f"{direct}: {cause}", fix)
+
+
+def _obstacles(provider: str, login: str, layers: Layers, served: list[str] | None) -> Iterator[tuple[str, str]]:
+    """Each cause, with its fix."""
+    if served is None:
+        yield "no proxy answers", "start the proxy"
+    elif login not in served:
+        yield "the running proxy does not list it", "restart the proxy, with the same tokenweir.yml"
+    if not _has_current_plugin(layers):
+        fix = "run `tokenweir setup`, or start OpenCode with `tokenweir run`"
+        yield "OpenCode's config has no plugin of ours that knows logins", fix
+    note = _plugins_note(provider)
+    if note.is_file():
+        fix = "see docs/logins.md; this clears when a request gets through"
+        yield f"when it was last used, {note.read_text(errors='replace')}", fix
+
+
+def _has_current_plugin(layers: Layers) -> bool:
+    listed = any(PLUGIN_NAME in plugins_in(layer.config) for layer in layers)
+    return listed and not has_outdated_plugin()
+
+
+def _plugins_note(provider: str) -> Path:
+    """Where the plugin's logins.js says why it let a request go directly."""
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return Path(state) / "tokenweir" / f"direct-{provider}.txt"
