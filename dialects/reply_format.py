@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..core.jsonio import Json
-from .events import Call, Event, Fault, Finish, FinishReason, Seal, Text, Thought, Usage
+from .events import Call, Event, Fault, Finish, FinishReason, Seal, Text, TextSeal, Thought, Usage
 from .stream import sse
 
 
@@ -60,6 +60,7 @@ class ReplyWriter(ABC):
         self.usage_field: str | None = None  # where the client reads usage, if not in the dialect's own place
         self._reason: FinishReason = "stop"
         self._current: Block | None = None
+        self._text_seal = ""
 
     @property
     def reason(self) -> FinishReason:
@@ -79,6 +80,8 @@ class ReplyWriter(ABC):
                 opening = self._extend("thought", "")
                 self.blocks[-1].seal = seal
                 return opening + self._close()
+            case TextSeal(seal):
+                self._text_seal = seal
             case Call():
                 return self._write_call(event)
             case Usage():
@@ -91,7 +94,11 @@ class ReplyWriter(ABC):
 
     def finish(self) -> bytes:
         """The bytes that close any open block and end the stream."""
-        return self._close() + self.end()
+        reasoning = b""
+        # Text has no place for a signature, so a reasoning after it carries one back, as for a call.
+        if self._text_seal and self.blocks and self.blocks[-1].kind == "text":
+            reasoning = self.write(Seal(self._text_seal))
+        return reasoning + self._close() + self.end()
 
     def _write_call(self, call: Call) -> bytes:
         """Where a call has no place for its signature, that seals a reasoning just before it, which clients replay."""

@@ -1,6 +1,7 @@
 """Reads, edits and writes one entry of a turn's `parts`, which is called a block here as in the other dialects."""
 
 import mimetypes
+import re
 from dataclasses import replace
 
 from ...core.jsonio import Json, as_object, as_text, dumps, objects, present, without
@@ -10,6 +11,7 @@ from .spelling import key_in, value_in
 
 SIGNATURE = "thoughtSignature"
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"  # Google's own, for a call that its model did not make
+_BASE64 = re.compile(r"[\w+/-]+=*")
 
 
 def read_block(block: Json, kind: Kind, slot: int) -> Part:
@@ -38,6 +40,11 @@ def read_block(block: Json, kind: Kind, slot: int) -> Part:
 
 def signature_of(block: Json) -> str:
     return as_text(block.get(SIGNATURE) or block.get("thought_signature"))
+
+
+def can_be_signature(seal: str) -> bool:
+    """Other vendors' seals are not all base64, and both Google and its SDK refuse what is not."""
+    return _BASE64.fullmatch(seal) is not None
 
 
 def _signature_key(block: Json) -> str:

@@ -1,17 +1,15 @@
 """Writes a history of neutral parts as Gemini's `contents`."""
 
-import re
 from collections import defaultdict, deque
 from itertools import groupby
 
 from ...core.jsonio import Json
 from ..parts import Kind, Part
 from ..request_format import NO_WORDS
-from .blocks import media_block, signed, write_call, write_response
+from .blocks import can_be_signature, media_block, signed, write_call, write_response
 
 OPENING = "Go on."  # Google refuses a call that follows neither the user's words nor a result
 NO_RESULT = "The call was not carried out."
-_SIGNATURE = re.compile(r"[\w+/-]+=*")  # other vendors' seals are not all base64, and Google refuses what is not
 
 
 def write_contents(parts: list[Part]) -> list[Json]:
@@ -40,7 +38,7 @@ def _model_blocks(run: list[Part]) -> list[Json]:
     texts = [{"text": part.text} for part in run if part.kind is Kind.TEXT]
     calls = [part for part in run if part.kind is Kind.CALL]
     # Clients of other dialects have no place for a signature but their reasoning, or in chat the call.
-    seals = [part.seal for part in run if part.kind is Kind.REASONING and _SIGNATURE.fullmatch(part.seal)]
+    seals = [part.seal for part in run if part.kind is Kind.REASONING and can_be_signature(part.seal)]
     signature = seals[-1] if seals else ""
     if calls:
         first, *rest = calls

@@ -7,8 +7,8 @@ from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput,
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_text
 from ..stream import sse
 from ..usage import read_gemini_usage
+from .blocks import SIGNATURE, can_be_signature
 
-SIGNATURE = "thoughtSignature"
 UNPARSED_ARGUMENTS = "invalid_json"  # holds arguments that are not an object, which is all that `args` can be
 _WIRE_REASONS: dict[FinishReason, str] = {
     "stop": "STOP",
@@ -226,7 +226,7 @@ def _part(block: Block, text: str) -> Json:
         part["thought"] = True
     elif block.kind == "call":
         part = {"functionCall": {"id": block.call_id, "name": block.name, "args": _write_arguments(text)}}
-    if block.seal:
+    if can_be_signature(block.seal):
         part[SIGNATURE] = block.seal
     return part
 
