@@ -2,7 +2,7 @@
 
 import re
 
-from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed, present, without
+from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed, present, with_path, without
 from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Seal, TextSeal, Thought, Usage
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_text
 from ..stream import sse
@@ -161,6 +161,8 @@ class GeminiWriter(ReplyWriter):
         OpenCode 1 skips error events here, and would take the reply as finished. It does report an event that it
         cannot parse, with its text. Clients that read the error stop before that.
         """
+        if not dig(event, "error.code"):  # a provider's refusal, which OpenCode 2 would retry if it had no number
+            event = with_path(event, "error.code", 400)
         words = " ".join(as_text(dig(event, "error.message")).split())
         return sse.event(event) + b"data: tokenweir: %s\n\n" % words.encode(errors="replace")
 
