@@ -132,10 +132,13 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, table: Json, 
     wait = None if rule.get("ignore_wait") else error.wait
     if wait is None and "day_ends_at" in rule:
         wait = _until_hour(as_count(rule["day_ends_at"]), now)
+    detail = short_code(body, ("type", "code", "status"))
+    if detail == str(error.status):  # Google's code only repeats the status, and the name beside it says more
+        detail = short_code(body, ("status",)) or detail
     return Failure(
         kind=kind,
         status=error.status,
-        detail=short_code(body, ("type", "code", "status")),
+        detail=detail,
         wait=wait,
         likely_wait=_likely_wait(error.period, now) if kind == FailureKind.QUOTA else None,
         scope=rule.get("scope"),

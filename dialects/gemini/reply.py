@@ -40,25 +40,24 @@ class GeminiReader(ReplyReader):
 
     def __init__(self) -> None:
         self._calls_read = 0
+        self._counts: object = None
         self._unfinished: set[int] = set()  # the candidates that have begun and not ended
         self._finish: Finish | None = None  # the first candidate's
 
     def read_event(self, payload: Json) -> list[Event]:
         if payload.get("error"):
             return [Fault(payload)]
-        usage: list[Event] = []
-        if "usageMetadata" in payload:
-            usage.append(read_gemini_usage(as_object(payload["usageMetadata"])))
-        if dig(payload, "promptFeedback.blockReason"):
+        usage = self._read_usage(payload.get("usageMetadata"))
+        if "promptFeedback" in payload and dig(payload, "promptFeedback.blockReason"):
             self._finish = Finish("filtered")
             return [self._finish, *usage]
         events: list[Event] = []
         for position, candidate in enumerate(objects(payload.get("candidates"))):
             index = as_count(candidate.get("index", position))
             reason = as_text(candidate.get("finishReason"))
-            if index == 0 and _FAILED_REASON.search(reason):
+            if reason and index == 0 and _FAILED_REASON.search(reason):
                 return [*usage, _fault(reason)]
-            for part in objects(dig(candidate, "content.parts")):
+            for part in objects(as_object(candidate.get("content")).get("parts")):
                 events += self._read_part(part, index)
             events += self._read_ending(candidate, index, reason)
         return events + usage
@@ -70,6 +69,13 @@ class GeminiReader(ReplyReader):
         if self._finish:
             return b""
         return sse.event({"candidates": [_candidate([]) | {"finishReason": _WIRE_REASONS[reason]}]})
+
+    def _read_usage(self, counts: object) -> list[Event]:
+        """Every chunk has counts, and most only repeat the last."""
+        if not counts or counts == self._counts:
+            return []
+        self._counts = counts
+        return [read_gemini_usage(as_object(counts))]
 
     def _read_part(self, part: Json, candidate: int) -> list[Event]:
         """Calls are read from every candidate, since each needs a verdict. Prose is read from the first alone."""

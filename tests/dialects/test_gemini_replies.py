@@ -138,6 +138,11 @@ def test_an_error_with_no_number_is_classed_by_the_name_of_its_status(name, mess
     assert class_of(wire.encode({"error": {"message": message, "status": name}})) == kind
 
 
+def test_the_log_names_googles_status():
+    body = wire.encode({"error": ERROR["error"] | {"code": 429}})
+    assert classify(429, {}, body, data("failures"), 0).reason == "rate limited (429 RESOURCE_EXHAUSTED)"
+
+
 def test_a_list_of_chunks_is_one_reply():
     body = wire.encode([chunk({"text": "A"}), chunk({"text": "B"}, finishReason="STOP")])
     assert watch("gemini", "gemini", body)[1].content == body
