@@ -13,6 +13,7 @@ class ReplyReader(ABC):
     """Turns one reply, streamed or whole, into neutral events."""
 
     always_gives_reason = False  # so that a stream which stops without a finish reason was cut, whatever it held
+    may_come_as_list = False  # of chunks, in place of one whole reply
 
     @abstractmethod
     def read_event(self, payload: Json) -> list[Event]:

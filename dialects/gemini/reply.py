@@ -1,6 +1,7 @@
 """Replies from :generateContent and :streamGenerateContent."""
 
 import re
+from typing import cast
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed, present, with_path, without
 from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Seal, TextSeal, Thought, Usage
@@ -37,6 +38,7 @@ class GeminiReader(ReplyReader):
     """Reads chunks and whole replies, which have the same shape. A call arrives whole, in one part."""
 
     always_gives_reason = True
+    may_come_as_list = True
 
     def __init__(self) -> None:
         self._calls_read = 0
@@ -88,9 +90,9 @@ class GeminiReader(ReplyReader):
         return _read_prose(part)
 
     def _read_call(self, call: Json, seal: str) -> CallPiece:
-        if call.get("args") is None:
-            call["args"] = {}  # so that a veto writes an object here
-        arguments = as_text(call["args"]) or dumps(call["args"]).decode()
+        given = call.get("args")
+        arguments = as_text(given) or dumps(given or {}).decode()
+        call["args"] = given or {}  # so that a veto writes an object here
         call_id = as_text(call.get("id"))
         name = as_text(call.get("name"))
         self._calls_read += 1
@@ -239,11 +241,11 @@ def _part(block: Block, text: str) -> Json:
     return part
 
 
-def _write_arguments(text: str) -> object:
+def _write_arguments(text: str) -> Json:
     """Broken arguments are kept, so that the tool refuses them and the model sees what it wrote."""
-    arguments: object = parsed(text)
+    arguments = parsed(text)
     if isinstance(arguments, dict):
-        return as_object(arguments)
+        return cast(Json, arguments)
     return {UNPARSED_ARGUMENTS: text}
 
 

@@ -72,16 +72,19 @@ class ReplyFilter:
         """The client's last bytes, once the provider's stream is over."""
         rest = self._framer.rest()
         data = sse.data_of(rest)
-        # A last event may lack its blank line; half of one must not reach the client.
-        last = b""
-        if not self.broken and (data == DONE or parsed(data) or _stray_error(rest)):
-            last = self._take_frame(rest + b"\n\n")
+        last = self._take_rest(rest, data)
         if self._ended or self.broken:
             return last
         cut_in_an_event = bool(data) and not parsed(data)
         if self.complete or (not cut_in_an_event and self._is_whole(marked=False)):
             return last + self._take(Frame(b"", {}, [Done()]))
         return last
+
+    def _take_rest(self, rest: bytes, data: bytes) -> bytes:
+        """A last event may lack its blank line; half of one must not reach the client."""
+        if not self.broken and (data == DONE or parsed(data) or _stray_error(rest)):
+            return self._take_frame(rest + b"\n\n")
+        return b""
 
     def _is_whole(self, marked: bool) -> bool:
         """Whether a reply that ends with no finish reason has said all it meant to. `marked`: by an end marker.
@@ -90,16 +93,23 @@ class ReplyFilter:
         """
         if self._reader.always_gives_reason and not marked:
             return False
+        if self._has_unfinished_call(marked):
+            return False
+        return self._has_answer and (marked or self._gate.has_calls or self._usage_came_last)
+
+    def _has_unfinished_call(self, marked: bool) -> bool:
         for arguments in self._gate.open_arguments():
             takes_none = marked and not arguments
             if self._source.closes_calls or not (takes_none or isinstance(parsed(arguments), dict)):
-                return False
-        return self._has_answer and (marked or self._gate.has_calls or self._usage_came_last)
+                return True
+        return False
 
     def feed_whole(self, body: bytes) -> bytes:
         """The client's bytes for a reply that was not streamed. With a writer, send `writer.whole()` instead."""
         document = parsed(body)
-        payloads = objects(document) or [as_object(document)]  # Google may wrap a reply or an error in a list
+        payloads = [as_object(document)]
+        if self._reader.may_come_as_list:
+            payloads = objects(document) or payloads
         events = [event for payload in payloads for event in self._reader.read_whole(payload)]
         frame = Frame(body, payloads[-1], [*events, Done()])
         written = self._take(frame)
