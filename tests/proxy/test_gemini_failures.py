@@ -53,7 +53,7 @@ def test_a_safety_stop_is_relayed_and_no_other_route_is_asked(ask, event):
     ids=["cut", "malformed", "refused"],
 )
 def test_a_failure_after_output_ends_the_stream_with_a_numbered_error_and_then_its_words(ask, ending, status):
-    content = ask(TEXT, *ending).content
-    first, last = events_of(content)
+    events, _, words = ask(TEXT, *ending).content.partition(b"data: tokenweir: ")
+    first, last = events_of(events)
     assert (first, last["error"]["code"]) == (TEXT, status)
-    assert content.endswith(b"data: tokenweir: %s\n\n" % last["error"]["message"].encode())
+    assert words.decode() == last["error"]["message"] + "\n\n"
