@@ -60,7 +60,8 @@ async def pass_through(services: Services, client: ClientConnection, call: Other
     route = None
     if not call.path.startswith("/"):
         route = _named_route(services, call)
-    url = _admitted_url(services, call, route)
+    _admit(services, call, route)
+    url = _url(call, route)
     key = _key_for_call(services, call)
     dialect = GEMINI if call.is_native else dialect_named(caller.provider.dialect_at_base_url)
     query = query_for_addressee(client.query, dialect, caller, key)
@@ -104,25 +105,27 @@ async def _relay(
         await reply.close()
 
 
-def _admitted_url(services: Services, call: OtherCall, route: Route | None) -> str:
-    """Where the call goes. Raises `RequestError` if it may not go there."""
-    caller = call.caller
-    provider = caller.provider
+def _admit(services: Services, call: OtherCall, route: Route | None) -> None:
+    """Raises `RequestError` if the call may not be sent."""
+    if route is None:
+        if call.is_native or not call.path.startswith("/"):  # a local server's own pages carry no prompt
+            _admit_with_no_model(services, call)
+        return
+    if services.snapshot.sources.trial:
+        raise RequestError("tokenweir ab: this call would reach a model without being counted, so it was not sent")
+    _apply_floor(services, call.caller, route)
+    if _GENERATES.fullmatch(unquote(call.path)):
+        note_unpruned(services, named_session(call.caller.headers) or _NO_SESSION, route.id, Unpruned.RELAYED)
+
+
+def _url(call: OtherCall, route: Route | None) -> str:
+    provider = call.caller.provider
     if call.path == f"/{NATIVE_UPLOAD}":
-        _admit_with_no_model(services, call)
         return provider.native_url.rpartition("/")[0] + call.path
     if call.path.startswith("/"):
         return provider.base_url.removesuffix("/v1") + call.path
-    base_url = provider.native_url if call.is_native else provider.base_url
-    if route and services.snapshot.sources.trial:
-        raise RequestError("tokenweir ab: this call would reach a model without being counted, so it was not sent")
-    if route:
-        _apply_floor(services, caller, route)
-        if _GENERATES.fullmatch(unquote(call.path)):
-            note_unpruned(services, named_session(caller.headers) or _NO_SESSION, route.id, Unpruned.RELAYED)
-        base_url = route.native_url if call.is_native else route.base_url
-    else:
-        _admit_with_no_model(services, call)
+    host = route or provider
+    base_url = host.native_url if call.is_native else host.base_url
     if call.path == "models" and base_url == provider.base_url:
         return provider.models_url
     return f"{base_url}/{call.path}"
