@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support import wire
 from tests.support.filtering import REFUSAL, SECRET, VETO, answer, frames_of, watch
@@ -239,3 +241,27 @@ def test_arguments_that_are_no_object_are_kept_inside_one(arguments):
     said.calls[0] = ("call_0", "read", arguments)
     response = watch("chat", "gemini", frames_of("chat", said))[1]
     assert parse_reply("gemini", response).calls == [("read", {"invalid_json": arguments})]
+
+
+plain_parts = st.sampled_from([{"text": "é"}, {"text": "Hm", "thought": True}, {"text": ""}, call(x=1), PICTURE])
+replies = st.lists(st.lists(plain_parts | plain_parts.map(signed), max_size=3), min_size=1, max_size=4)
+
+
+def signed_kinds(parts):
+    return [sorted(part) for part in parts if "thoughtSignature" in part]
+
+
+@settings(max_examples=40)
+@given(replies)
+def test_rewriting_moves_no_signature_to_another_kind_of_part(groups):
+    written = rewritten(*(chunk(*group) for group in groups), chunk(finishReason="STOP"))["content"]["parts"]
+    assert signed_kinds(written) == signed_kinds(part for group in groups for part in group)
+
+
+@pytest.mark.parametrize("target", DIALECTS)
+@settings(max_examples=20)
+@given(replies, st.integers(0, 9999))
+def test_a_stream_cut_anywhere_before_its_finish_never_looks_finished(target, groups, point):
+    sent = b"".join(stream(*(chunk(*group) for group in groups), chunk(finishReason="STOP"))).rstrip()
+    watcher, response = watch("gemini", target, [sent[: point % len(sent)]], VETO)
+    assert (watcher.complete, parse_reply(target, response).finished) == (False, False)
