@@ -5,7 +5,7 @@ import { Link } from "./link.js"
 import { LoginsVersion1 } from "./logins-version1.js"
 import { startVersion1, titleModelVersion1 } from "./start.js"
 
-const EFFORT_OPTIONS = ["reasoningEffort", "reasoning_effort", "reasoning", "thinking", "effort"]
+const EFFORT_OPTIONS = ["reasoningEffort", "reasoning_effort", "reasoning", "thinking", "thinkingConfig", "effort"]
 
 // OpenCode 1 obeys ANTHROPIC_BASE_URL and the like only where there is no `baseURL`. With the one that `setup` wrote,
 // a gateway's key would go to the usual host.
