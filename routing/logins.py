@@ -1,10 +1,11 @@
-"""When a request that came with a login may leave it for a fallback."""
+"""When a request that came with a login may leave it for a fallback, and whose error the client hears."""
 
 from ..dialects.parts import Kind
 from ..profiles.route import Route
 from ..request.facts import RequestFacts
 from ..store.outcomes import FailureKind
 from .failures import Failure
+from .no_route import FailedRoute
 
 _LIMITS = (FailureKind.QUOTA, FailureKind.RATE_LIMIT, FailureKind.NO_CREDIT)
 _VENDORS_COMPACTION = ("compaction", "compaction_trigger")
@@ -30,3 +31,21 @@ def why_bound_to_login(facts: RequestFacts, hop: Route) -> str | None:
     if hop.passthrough and any(part.seal for part in parts):
         return "with `passthrough` it would get the login's encrypted reasoning"
     return None
+
+
+def vendors_answer(failed: list[FailedRoute]) -> FailedRoute | None:
+    """A login's error, if it is what the client should hear. OpenCode knows its vendors' errors best."""
+    has_fallback = any(not each.route.provider.is_login and each.kind != FailureKind.UNFIT for each in failed)
+    for each in failed:
+        if each.route.provider.is_login and each.failure and _goes_as_it_came(each.failure, has_fallback):
+            return each
+    return None
+
+
+def _goes_as_it_came(failure: Failure, has_fallback: bool) -> bool:
+    if is_token_refused(failure):
+        return True
+    is_told_alike_for_all = failure.kind in (FailureKind.OVERFLOW, FailureKind.SAFETY_STOP)
+    if is_told_alike_for_all or not failure.status:
+        return False
+    return not (has_fallback and is_plan_limit(failure))

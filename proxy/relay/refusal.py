@@ -9,7 +9,7 @@ from ...opencode.requests.retry_text import final_text, is_retried
 from ...profiles.route import Route
 from ...routing import floor, no_route
 from ...routing.failures import Failure
-from ...routing.logins import is_plan_limit, is_token_refused
+from ...routing.logins import vendors_answer
 from ...routing.no_route import FailedRoute
 from ...routing.way_out import Means
 from ...snapshot.credentials import why_unreachable
@@ -26,10 +26,14 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     """Relay a provider's error, or raise a `RequestError`."""
     outcomes = "; ".join(f"{each.route.id}: {each.reason}" for each in failed)
     log.info(f"{incoming.facts.identity.role} -> no route answered ({outcomes or 'none is allowed'})")
-    vendors = _vendors_answer(failed)
+    vendors = vendors_answer(failed)
     if vendors and vendors.failure:
         await _relay_as_it_came(incoming, vendors.route, vendors.failure, client)
-        return
+    else:
+        await _explain(incoming, failed, client)
+
+
+async def _explain(incoming: Incoming, failed: list[FailedRoute], client: Recipient) -> None:
     relayed = next((each for each in failed if each.kind == FailureKind.SAFETY_STOP), None)
     if relayed is None:
         relayed = _own_refusal(incoming, failed)
@@ -44,21 +48,6 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
         means = await _means(incoming)
         raise no_route.no_route_error(failed, incoming.chain, means, from_opencode, incoming.services.now())
     await _relay_error(incoming, relayed.route, relayed.failure, client)
-
-
-def _vendors_answer(failed: list[FailedRoute]) -> FailedRoute | None:
-    """A login's error, if it is what the client should hear. OpenCode knows its vendors' errors best."""
-    login = next((each for each in failed if each.route.provider.is_login), None)
-    if login is None or login.failure is None or not login.failure.status:
-        return None
-    if is_token_refused(login.failure):
-        return login
-    if login.kind in (FailureKind.OVERFLOW, FailureKind.SAFETY_STOP):  # these are told alike for every route
-        return None
-    has_fallback = any(each is not login and each.kind != FailureKind.UNFIT for each in failed)
-    if is_plan_limit(login.failure) and has_fallback:
-        return None
-    return login
 
 
 async def _relay_as_it_came(incoming: Incoming, route: Route, failure: Failure, client: Recipient) -> None:
