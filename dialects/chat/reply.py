@@ -10,7 +10,7 @@ from ..reply_format import Block, ReplyReader, ReplyWriter, openai_error, write_
 from ..stream import sse
 from ..usage import read_openai_usage
 from .calls import CallSorter
-from .request import SIGNATURE_PATH, chunk_thinking, reasoning_text, write_call
+from .request import SIGNATURE_PATH, chunk_thinking, reasoning_text, write_signed_call
 
 DONE = b"[DONE]"
 USAGE_NAMES = ("prompt_tokens", "completion_tokens")
@@ -141,7 +141,7 @@ def _read_chunks(content: object) -> Iterator[Event]:
 
 
 def _signed_call(block: Block) -> Json:
-    return with_path(write_call(block.call_id, block.name, block.text), SIGNATURE_PATH, block.seal or None)
+    return write_signed_call(block.call_id, block.name, block.text, block.seal)
 
 
 class ChatWriter(ReplyWriter):

@@ -156,11 +156,12 @@ class ChatRequest(RequestFormat):
         return messages
 
     def _assistant(self, parts: list[Part]) -> Json:
+        calls = [write_signed_call(p.call_id, p.name, p.text, p.seal) for p in parts if p.kind is Kind.CALL]
         return present(
             role="assistant",
             content="\n\n".join(part.text for part in parts if part.kind is Kind.TEXT),
             reasoning_content="\n\n".join(part.text for part in parts if part.kind is Kind.REASONING) or None,
-            tool_calls=[_signed_call(part) for part in parts if part.kind is Kind.CALL] or None,
+            tool_calls=calls or None,
         )
 
     def _inputs(self, parts: list[Part]) -> list[Json]:
@@ -194,9 +195,9 @@ def _signature_of(call: Json) -> str:
     return as_text(dig(call, SIGNATURE_PATH))
 
 
-def _signed_call(call: Part) -> Json:
-    """`adapt_item` takes the signature off again for any target but Google's models."""
-    return with_path(write_call(call.call_id, call.name, call.text), SIGNATURE_PATH, call.seal or None)
+def write_signed_call(call_id: str, name: str, arguments: str, seal: str) -> Json:
+    """In a request, `adapt_item` takes the signature off again for any target but Google's models."""
+    return with_path(write_call(call_id, name, arguments), SIGNATURE_PATH, seal or None)
 
 
 def chunk_thinking(chunk: Json) -> str:
