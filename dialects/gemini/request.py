@@ -128,6 +128,9 @@ class GeminiRequest(RequestFormat):
         """Google refuses a level beside a budget, and each model takes only one of the two."""
         if level not in (None, "none") and self.option(fields, _THINKING) is None:
             fields = self.with_option(fields, f"{_THINKING}.includeThoughts", True)  # or it is silent as it thinks
+        budget = self.option(fields, _BUDGET)
+        if quirks.effort_budgets and isinstance(budget, int) and level == self.effort(fields):
+            return self.with_option(fields, _BUDGET, min(budget, max(quirks.effort_budgets.values())))
         fields = self.without_options(fields, _LEVEL, _BUDGET)
         if level == "none":
             return self.with_option(fields, _BUDGET, 0)
