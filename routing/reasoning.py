@@ -8,7 +8,7 @@ from ..dialects.parts import Edits, Kind, Part
 from ..profiles.route import Route
 from ..request.facts import RequestFacts
 
-_REFUSED = "!"  # before a name: the signatures on calls and text go too, which any Gemini model otherwise gets
+_SIGNED = "!"  # before a name: Google's signatures on calls and text are foreign too
 
 
 def last_foreign_reasoning(facts: RequestFacts, route: Route, refused: bool) -> str:
@@ -17,14 +17,13 @@ def last_foreign_reasoning(facts: RequestFacts, route: Route, refused: bool) -> 
     By this name it is found again once the history has grown or been compacted. Empty if there is none.
     """
     parts = facts.conversation.parts
-    if refused and any(part.seal and part.kind is not Kind.REASONING for part in parts):
-        return _REFUSED + _name_of(parts, _reasoned_or_signed(parts)[-1])
-    if refused or route.id != facts.pinned_route:
-        positions = _reasonings(parts)
-        return _name_of(parts, positions[-1]) if positions else ""
-    if facts.pin:
-        return facts.pin.foreign_reasoning
-    return ""
+    if not refused and route.id == facts.pinned_route:
+        return facts.pin.foreign_reasoning if facts.pin else ""
+    takes_signatures = route.quirks.call_signature and not refused
+    if not takes_signatures and any(part.seal and part.kind is not Kind.REASONING for part in parts):
+        return _SIGNED + _name_of(parts, _reasoned_or_signed(parts)[-1])
+    positions = _reasonings(parts)
+    return _name_of(parts, positions[-1]) if positions else ""
 
 
 def unsealed(parts: list[Part], edits: Edits, last_foreign: str, dialect: Dialect) -> Edits:
@@ -54,8 +53,8 @@ def count_withheld(parts: list[Part], last_foreign: str, route: Route, dialect: 
 
 def _foreign(parts: list[Part], last_foreign: str) -> list[int]:
     """The positions up to the one of that name."""
-    positions = _reasoned_or_signed(parts) if last_foreign.startswith(_REFUSED) else _reasonings(parts)
-    while positions and _name_of(parts, positions[-1]) != last_foreign.removeprefix(_REFUSED):
+    positions = _reasoned_or_signed(parts) if last_foreign.startswith(_SIGNED) else _reasonings(parts)
+    while positions and _name_of(parts, positions[-1]) != last_foreign.removeprefix(_SIGNED):
         positions.pop()
     return positions
 

@@ -11,12 +11,16 @@ import pytest
 import respx
 
 from tests.proxy.in_process import InProcessProxy
+from tests.support.facts import facts_of, routes
 from tests.support.received import Received
 from tests.support.requests import IMAGE, Step, Use, User, long_session, request
 from tests.support.scratch import home_variables
 from tests.support.strict_gemini import PLACEHOLDER, complaints
 from tests.support.wire import WHOLE, Answer, Usage, encode, path_of, seal
 from tests.support.work import varied_work
+from tokenweir.routing.adapt import Draft, Target, adapted_body
+from tokenweir.routing.reasoning import last_foreign_reasoning
+from tokenweir.store.records import Pin
 
 OTHERS = ("chat", "responses", "messages")
 PRO = "gemini-3.1-pro-preview"
@@ -25,7 +29,10 @@ CONFIG = {
     "providers": {
         "at-google": {"like": "google", "base_url": "https://gemini.test/v1beta", "api_key_env": "BENCH_KEY"},
         "at-spent": {"base_url": "https://spent.test/v1", "api_key_env": "BENCH_KEY"},
-        **{f"at-{name}": {"dialect": name, "base_url": f"https://{name}.test/v1", "api_key_env": "BENCH_KEY"} for name in OTHERS},
+        **{
+            f"at-{name}": {"dialect": name, "base_url": f"https://{name}.test/v1", "api_key_env": "BENCH_KEY"}
+            for name in OTHERS
+        },
     },
     "default_provider": "at-google",
     "profiles": {
@@ -67,7 +74,8 @@ class Bench:
 
     def post(self, body, dialect="gemini", role="build"):
         headers = {"x-opencode-session-id": self.session, "x-tokenweir-role": role, "content-type": "application/json"}
-        return self.proxy.request("POST", "/v1" + path_of(dialect, body), content=bytes(encode(body)), headers=headers)
+        base = "/v1" if dialect == "gemini" else "/at-spent/v1"  # Google's own chat clients stay in chat
+        return self.proxy.request("POST", base + path_of(dialect, body), content=bytes(encode(body)), headers=headers)
 
     def relay(self, *arguments, **options):
         response = self.post(*arguments, **options)
@@ -231,7 +239,9 @@ def test_a_continuation_repeats_the_pruned_request(bench, model):
     assert second.body == first.body | {"continuationToken": "t"}
 
 
-@pytest.mark.parametrize(("model", "sent"), [("lean", {"thinkingLevel": "low"}), ("budgeted", {"thinkingBudget": 1024})])
+@pytest.mark.parametrize(
+    ("model", "sent"), [("lean", {"thinkingLevel": "low"}), ("budgeted", {"thinkingBudget": 1024})]
+)
 def test_a_mechanical_role_thinks_less_in_the_models_own_terms(bench, model, sent):
     body = asking(model=model, generationConfig={"thinkingConfig": {"thinking_budget": 16000}})
     assert bench.relay(body, role="explore").body["generationConfig"]["thinkingConfig"] == sent
@@ -277,3 +287,14 @@ def test_an_option_that_google_refuses_goes_alone(bench):
     bench.errors = [(400, "Invalid value at 'generation_config.top_k'")]
     body = asking(model="spent", generationConfig={"topK": 64, "maxOutputTokens": 900})
     assert bench.relay(body).body["generationConfig"] == {"maxOutputTokens": 900}
+
+
+def test_a_signature_from_a_fallback_never_reaches_the_named_vendor_once_it_is_back():
+    named, fallback = routes({}, {"model": PRO})
+    messages = asking(dialect="chat")["messages"]
+    messages[2]["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": seal("Hm.")}}
+    facts = facts_of(named, session={"lanes": {named.id: Pin(fallback.id, "", named.id)}}, messages=messages)
+    foreign = last_foreign_reasoning(facts, named, refused=False)
+    draft = Draft(facts.conversation.fields, {}, None, 100, foreign_reasoning=foreign)
+    assert b"extra_content" in facts.conversation.body
+    assert b"extra_content" not in adapted_body(draft, Target(facts, named, is_hop=False))
