@@ -32,9 +32,13 @@ def read_block(block: Json, kind: Kind, slot: int) -> Part:
     url = media_url(block)
     if url and kind is Kind.USER:
         return Part(Kind.MEDIA, media=(url,), slot=slot)
+    return _read_other(block, kind, slot)
+
+
+def _read_other(block: Json, kind: Kind, slot: int) -> Part:
     held = [key for key, value in block.items() if value is not None and key not in (_signature_key(block), "thought")]
     if not held:  # a signature may come last, on a block of its own
-        return Part(kind, seal=seal, slot=slot)
+        return Part(kind, seal=signature_of(block), slot=slot)
     return Part(Kind.OPAQUE, name=held[0], slot=slot)
 
 
@@ -110,10 +114,7 @@ def edit_block(block: Json, old: Part, new: Part) -> list[Json]:
         case Kind.REASONING | Kind.TEXT:
             return [signed({**block, "text": new.noted_text}, new.seal)]
         case _:
-            texts = [{"text": text} for text in (new.text, new.note) if text]
-            if old.media and new.media == old.media:
-                return [*texts, block]
-            return texts + [media_block(url) for url in new.media] or [block]
+            return text_blocks(new) + [media_block(url) for url in new.media] or [block]
 
 
 def _edited_response(response: Json, old: Part, new: Part) -> Json:
@@ -125,16 +126,21 @@ def _edited_response(response: Json, old: Part, new: Part) -> Json:
             body = {**body, "name": new.call.name}
     elif replace(new, call_id=old.call_id) == old:
         return response
-    key = _output_key(body)
-    if key is None:
-        body = {}
-    if key is None or (key == "error" and not new.failed):
-        body = without(body, "error")
-        key = "output"
-    edited["response"] = {**body, key: new.noted_text}
+    edited["response"] = _with_output(body, new)
     if new.media != old.media:
         edited = without(edited, "parts") | present(parts=[media_block(url) for url in new.media] or None)
     return edited
+
+
+def _with_output(body: Json, result: Part) -> Json:
+    key = _output_key(body)
+    if key is None or (key == "error" and not result.failed):
+        return {"output": result.noted_text}
+    return {**body, key: result.noted_text}
+
+
+def text_blocks(part: Part) -> list[Json]:
+    return [{"text": text} for text in (part.text, part.note) if text]
 
 
 def write_call(call: Part) -> Json:

@@ -6,7 +6,7 @@ from itertools import groupby
 from ...core.jsonio import Json
 from ..parts import Kind, Part
 from ..request_format import NO_WORDS
-from .blocks import can_be_signature, media_block, signed, write_call, write_response
+from .blocks import can_be_signature, media_block, signed, text_blocks, write_call, write_response
 
 OPENING = "Go on."  # Google refuses a call that follows neither the user's words nor a result
 NO_RESULT = "The call was not carried out."
@@ -37,9 +37,7 @@ def _model_blocks(run: list[Part]) -> list[Json]:
     """The words, then the calls. Reasoning is left out, since all that Google reads of it is the signature."""
     texts = [{"text": part.text} for part in run if part.kind is Kind.TEXT]
     calls = [part for part in run if part.kind is Kind.CALL]
-    # Clients of other dialects have no place for a signature but their reasoning, or in chat the call.
-    seals = [part.seal for part in run if part.kind is Kind.REASONING and can_be_signature(part.seal)]
-    signature = seals[-1] if seals else ""
+    signature = _signature_in_reasoning(run)
     if calls:
         first, *rest = calls
         others = [signed(write_call(call), call.seal) for call in rest]
@@ -47,6 +45,12 @@ def _model_blocks(run: list[Part]) -> list[Json]:
     if texts:
         texts[-1] = signed(texts[-1], signature)
     return texts
+
+
+def _signature_in_reasoning(run: list[Part]) -> str:
+    """Responses and Messages clients have no other place to carry one."""
+    seals = [part.seal for part in run if part.kind is Kind.REASONING and can_be_signature(part.seal)]
+    return seals[-1] if seals else ""
 
 
 def _user_turns(run: list[Part], calls: list[Part]) -> list[Json]:
@@ -67,7 +71,7 @@ def _user_turns(run: list[Part], calls: list[Part]) -> list[Json]:
     said: list[Json] = []
     for part in run:
         if id(part) not in answers:
-            said += [{"text": text} for text in (part.text, part.note) if text]
+            said += text_blocks(part)
         said += map(media_block, part.media)
     turns: list[Json] = []
     _add_turn(turns, "user", responses)

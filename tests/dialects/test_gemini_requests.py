@@ -12,12 +12,19 @@ import respx
 
 from tests.proxy.in_process import InProcessProxy
 from tests.support.facts import facts_of, routes
+from tests.support.lab import recall_path
 from tests.support.received import Received
 from tests.support.requests import IMAGE, Step, Use, User, long_session, request
 from tests.support.scratch import home_variables
 from tests.support.strict_gemini import PLACEHOLDER, complaints
 from tests.support.wire import WHOLE, Answer, Usage, encode, path_of, seal
 from tests.support.work import varied_work
+from tokenweir.config.quirks import Quirks
+from tokenweir.dialects.address import InUrl
+from tokenweir.dialects.conversation import Conversation
+from tokenweir.dialects.dialect import DIALECTS
+from tokenweir.dialects.parts import Kind
+from tokenweir.dialects.render import translate
 from tokenweir.routing.adapt import Draft, Target, adapted_body
 from tokenweir.routing.reasoning import last_foreign_reasoning
 from tokenweir.store.records import Pin
@@ -147,6 +154,23 @@ def test_another_vendor_gets_calls_with_lasting_ids_and_no_signature(bench, dial
     assert b"\\u0000" not in later.raw
 
 
+@pytest.mark.parametrize("dialect", OTHERS)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_history_says_the_same_after_a_trip_through_gemini(dialect, seed):
+    def carried(conversation, target):
+        fields = translate(conversation, conversation.fields, {}, DIALECTS[target], Quirks())
+        return Conversation(DIALECTS[target], json.dumps(fields).encode(), in_url=InUrl("m", False))
+
+    def said(conversation):
+        kinds = (Kind.USER, Kind.TEXT, Kind.CALL, Kind.RESULT)
+        return [(it.kind, it.text, it.name, it.call_id, it.failed) for it in conversation.parts if it.kind in kinds]
+
+    original = Conversation(DIALECTS[dialect], encode(asking(varied_work(seed, 24), dialect=dialect)))
+    returned = carried(carried(original, "gemini"), dialect)
+    assert said(returned) == said(original)
+    assert (returned.system, returned.tool_names) == (original.system, original.tool_names)
+
+
 def unmarked(items):
     return json.loads(json.dumps(items), object_hook=lambda it: {k: v for k, v in it.items() if k != "cache_control"})
 
@@ -190,6 +214,13 @@ def test_a_stub_takes_the_place_of_the_output_wherever_that_is(bench, response, 
     first = bench.relay(body).items[2]["parts"][0]["function_response"]["response"]
     assert list(first) == [key]
     assert first[key].startswith("[Pruned")
+
+
+def test_a_recall_is_answered_in_the_response_to_its_call(bench):
+    steps = long_session(30)
+    path = recall_path(bench.relay(asking(steps, "lean")).results[0])
+    steps.append(Step(calls=[Use("read", {"filePath": path}, f"File not found: {path}")]))
+    assert "value_0_69" in bench.relay(asking(steps, "lean")).results[-1]
 
 
 def test_results_with_no_id_find_their_calls_by_name(bench):
