@@ -36,7 +36,7 @@ class ResponsesRequest(RequestFormat):
                 kind = ROLE_KINDS.get(expect(item.get("role"), str, "role"), Kind.OPAQUE)
                 return list(self.read_content(item.get("content"), kind))
             case "reasoning":
-                return [Part(Kind.REASONING, reasoning_text(item), seal=seal_of(item) or as_text(item.get("id")))]
+                return [Part(Kind.REASONING, reasoning_text(item), seal=seal_of(item) or _reference_to(item))]
             case "function_call":
                 arguments, name, call_id = (as_text(item.get(key)) for key in ("arguments", "name", "call_id"))
                 return [Part(Kind.CALL, arguments, name, call_id)]
@@ -131,6 +131,12 @@ def reasoning_text(item: Json) -> str:
 
 def seal_of(item: Json) -> str:
     return as_text(item.get("encrypted_content"))
+
+
+def _reference_to(item: Json) -> str:
+    """An id binds reasoning to its provider as a seal does. The colon keeps it from passing for Gemini's signature."""
+    item_id = as_text(item.get("id"))
+    return item_id and f"item:{item_id}"
 
 
 def write_reasoning(text: str, seal: str) -> Json:

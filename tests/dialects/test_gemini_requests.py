@@ -182,6 +182,12 @@ def test_a_signature_that_a_client_replays_as_reasoning_returns_to_its_call(benc
     assert refusals(received, HISTORY) == []
 
 
+def test_the_id_of_unsigned_reasoning_is_not_taken_for_a_signature(bench):
+    body = asking([User("Go."), Step("Done."), User("More.")], "lean", "responses")
+    body["input"].insert(-2, {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hm."}]})
+    assert signatures(bench.relay(body, "responses")) == []
+
+
 def test_a_signature_that_a_chat_client_replays_on_a_call_stays_on_it(bench):
     body = asking(model="spent", dialect="chat")
     body["messages"][2]["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": seal("Hm.")}}
