@@ -100,6 +100,7 @@ def start_contestants(stack, env, home, upstream, litellm):
     rows = {"floor": (Server(stack, env, sys.executable, "-m", "benchmarks.floor", "PORT", upstream), "chat")}
     rows |= {f"tokenweir, {dialect}": (tokenweir(dialect), dialect) for dialect in DIALECTS}
     rows["tokenweir, chat to messages"] = (tokenweir("messages"), "chat")
+    rows["tokenweir, chat to gemini"] = (tokenweir("gemini"), "chat")
     rows["tokenweir, responses to chat"] = (tokenweir("chat"), "responses")
     if litellm:
         config, model = home / "litellm.yml", {"model": "openai/m", "api_base": upstream, "api_key": "none"}
@@ -116,10 +117,13 @@ def measure(direct, rows, sizes, seed):
         bodies = {dialect: growing(dialect, size, REQUESTS, seed) for dialect in DIALECTS}
         times = {name: [] for name in ("direct", *rows)}
         for number in range(REQUESTS):  # in turn, so that noise falls on all alike
+            if number == 1:
+                cpu_before = {name: server.cpu_seconds() for name, (server, _) in rows.items()}
             for name, (server, dialect) in {"direct": (direct, "chat"), **rows}.items():
                 times[name].append(server.arrivals(dialect, bodies[dialect][number], label)[0])
         for name, row in table.items():
             row[f"{label}, ms"] = median(times[name][1:]) - median(times["direct"])
+            row[f"{label}, CPU ms"] = (rows[name][0].cpu_seconds() - cpu_before[name]) / (REQUESTS - 1) * 1000
             if size >= SIZES["2 MB"]:
                 row[f"first {label}, ms"] = times[name][0] - median(times["direct"])
     for name, (server, dialect) in rows.items():

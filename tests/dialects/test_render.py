@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.support.conversations import read_request
 from tests.support.requests import Step, Use, User, request
 from tests.support.wire import encode
 from tokenweir.config.quirks import Quirks
-from tokenweir.dialects.conversation import Conversation
 from tokenweir.dialects.dialect import DIALECTS
 from tokenweir.dialects.parts import Kind
 from tokenweir.dialects.render import render
@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.parametrize("dialect", DIALECTS), pytest.mark.parametr
 
 
 def read(dialect, spelling, steps, previous=None):
-    return Conversation(DIALECTS[dialect], SPELLINGS[spelling](request(dialect, steps)), previous)
+    return read_request(dialect, SPELLINGS[spelling](request(dialect, steps)), previous)
 
 
 def with_first_result_stubbed(conversation):

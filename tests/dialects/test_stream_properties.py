@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import wire
+from tests.support.conversations import read_request
 from tests.support.filtering import REFUSAL, SECRET, VETO, answer, frames_of, watch
 from tests.support.provider import Fail, Raw
 from tests.support.received import Received
@@ -19,7 +20,6 @@ from tests.support.strict import call_ids, result_ids
 from tokenweir.config.quirks import Quirks
 from tokenweir.core.errors import RequestError
 from tokenweir.core.jsonio import dumps
-from tokenweir.dialects.conversation import Conversation
 from tokenweir.dialects.dialect import DIALECTS
 from tokenweir.dialects.parts import UntranslatableError
 from tokenweir.dialects.render import render, translate
@@ -91,7 +91,8 @@ def test_framing_does_not_depend_on_chunking_and_loses_no_byte(data, points):
 @few
 @given(words, texts, st.lists(calls, max_size=3), st.sampled_from([b"\n", b"\r\n"]), st.lists(st.integers(0, 9999)))
 def test_a_relayed_stream_is_the_providers_bytes_even_when_judged(source, text, reasoning, made, newline, points):
-    data = b": hello\n\n".join(frames_of(source, answer(text, reasoning, made))).replace(b"\n", newline)
+    data = b": hello\n\n".join(frames_of(source, answer(text, reasoning, made))).replace(b"\r", b"")
+    data = data.replace(b"\n", newline)
     watcher, response = watch(source, source, cut(data, points), VETO)
     assert (watcher.complete, response.content) == (True, data)
 
@@ -114,13 +115,17 @@ def test_a_translated_reply_says_the_same(source, target, streamed, text, reason
 @few
 @given(histories, words)
 def test_a_translated_request_says_the_same(source, target, history, system):
-    conversation = Conversation(DIALECTS[source], wire.encode(request(source, history, system=system)))
+    conversation = read_request(source, wire.encode(request(source, history, system=system)))
     body = dumps(translate(conversation, conversation.fields, {}, DIALECTS[target], Quirks()))
     got = Received("POST", wire.PATHS[target], {}, body)
     native = Received("POST", wire.PATHS[target], {}, wire.encode(request(target, history, system=system)))
     assert (got.system, got.calls, got.results) == (system, native.calls, native.results)
-    assert call_ids(got) == result_ids(got) == call_ids(native)
-    assert got.reasonings == (native.reasonings if source != "chat" or target == "chat" else [])
+    assert call_ids(got) == result_ids(got)
+    if source != "gemini":  # whose calls came with no ids
+        assert call_ids(got) == [f"call_{number + 1}" for number in range(len(got.calls))]
+    # Responses and Messages take only reasoning with a seal on it, and Google reads none.
+    is_carried = target == "chat" or {source, target} <= {"responses", "messages"}
+    assert got.reasonings == (native.reasonings if is_carried else [])
     assert body.count(b"iVBOR") == native.raw.count(b"iVBOR")
     position = 0
     for step in history:
@@ -143,7 +148,8 @@ def test_a_veto_replaces_only_the_refused_calls(source, target, streamed, made, 
     assert (reply.text, reply.calls, reply.finished) == ("Writing.", expected, True)
     if target == "responses" and streamed:
         output = list(events_of(response.content))[-1]["response"]["output"]
-        assert [(item["name"], json.loads(item["arguments"])) for item in output[1:]] == expected
+        listed = [item for item in output if item["type"] == "function_call"]
+        assert [(item["name"], json.loads(item["arguments"])) for item in listed] == expected
 
 
 @each_source
@@ -225,8 +231,9 @@ def test_a_wrongly_typed_value_anywhere_in_a_request_is_carried_or_refused_by_na
     carried = 0
     for body in oddities(sample_request(source)):
         with contextlib.suppress(RequestError):
-            conversation = Conversation(DIALECTS[source], wire.encode(body))
-            assert json.loads(render(conversation, conversation.fields, {}, STRICTEST, True))["model"] == body["model"]
+            conversation = read_request(source, wire.encode(body))
+            rendered = json.loads(render(conversation, conversation.fields, {}, STRICTEST, True))
+            assert rendered.get("model") == body.get("model")
             for target in DIALECTS.values():
                 with contextlib.suppress(UntranslatableError):
                     carried += bool(dumps(translate(conversation, conversation.fields, {}, target, STRICTEST)))
@@ -235,12 +242,12 @@ def test_a_wrongly_typed_value_anywhere_in_a_request_is_carried_or_refused_by_na
 
 def test_half_an_emoji_in_the_effort_is_refused():
     with pytest.raises(RequestError, match="effort must be printable"):
-        Conversation(DIALECTS["chat"], wire.encode(request("chat", [User("Go")], reasoning_effort="x\ud83d")))
+        read_request("chat", wire.encode(request("chat", [User("Go")], reasoning_effort="x\ud83d")))
 
 
 def test_a_hop_carries_a_message_of_an_unknown_role_whatever_it_holds():
     body = {"model": "m", "messages": [{"role": "function", "content": ["text"]}]}
-    conversation = Conversation(DIALECTS["chat"], wire.encode(body))
+    conversation = read_request("chat", wire.encode(body))
     assert json.loads(render(conversation, conversation.fields, {}, STRICTEST, True)) == body
 
 
@@ -258,7 +265,7 @@ def test_odd_requests_never_give_an_internal_error(proxy_to_each_dialect, stride
     names = list(DIALECTS)
     for source in names:
         for number, body in enumerate(oddities(sample_request(source))[::stride]):
-            response = proxy.post(wire.encode(body), source, f"in-{names[number % 3]}")
+            response = proxy.post(wire.encode(body), source, f"in-{names[number % len(names)]}")
             assert response.status_code in (200, 400), (body, response.text)
     assert "Traceback" not in proxy.log()
 
@@ -270,7 +277,7 @@ def test_odd_replies_never_give_an_internal_error(proxy_to_each_dialect, provide
     for source in names:
         for number, reply in enumerate(list(odd_replies(source))[::stride]):
             provider.queue(Raw(reply) if isinstance(reply, list) else Raw([reply], "application/json"))
-            target = names[number % 3]
+            target = names[number % len(names)]
             body = request(target, [User("Go")], f"m{number}", stream=bool(number % 2), tools=False)
             assert proxy.post(body, target, f"in-{source}").status_code != 500, reply
     assert "Traceback" not in proxy.log()

@@ -11,13 +11,17 @@ import pytest
 
 from tests.support.provider import Fail, Say, ScriptedProvider
 from tests.support.proxy import Proxy
+from tests.support.received import reply_limit
 from tests.support.requests import DIALECTS, IMAGE, SYSTEM, Step, Use, User, request
 from tests.support.wire import Usage, error_body
 
 pytestmark = [
     pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"]),
     pytest.mark.parametrize("route", DIALECTS, ids="to_{}".format),
-    pytest.mark.parametrize("dialect", DIALECTS),
+    # Google's SDK is slow to import.
+    pytest.mark.parametrize(
+        "dialect", ["chat", "responses", "messages", pytest.param("gemini", marks=pytest.mark.full)]
+    ),
 ]
 
 TEXT, THOUGHT = 'Voilà:\u2028"two" files 🙂\n', "Both are needed.\n"
@@ -27,8 +31,8 @@ REASONS = {
     "chat": {"stop": "stop", "tool_calls": "tool_calls", "length": "length", "content_filter": "content_filter"},
     "responses": {"stop": None, "tool_calls": None, "length": "max_output_tokens", "content_filter": "content_filter"},
     "messages": {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"},
+    "gemini": {"stop": "STOP", "tool_calls": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"},
 }
-SDK_ERRORS = (openai.APIError, anthropic.APIError)
 
 
 @dataclass
@@ -94,6 +98,47 @@ def ask_messages(client, body, stream):
     return Seen(text, reasoning, calls, message.stop_reason, counted)
 
 
+def ask_gemini(client, body, stream):
+    config = body["generationConfig"] | {
+        key: body[key] for key in ("systemInstruction", "tools", "toolConfig") if key in body
+    }
+    # Through JSON, so that the SDK reads images and signatures as base64.
+    from google.genai.types import Content
+
+    contents = [Content.model_validate_json(json.dumps(turn)) for turn in body["contents"]]
+    asked = {"model": body.model, "contents": contents, "config": config}
+    if stream:
+        chunks = list(client.models.generate_content_stream(**asked))
+    else:
+        chunks = [client.models.generate_content(**asked)]
+    candidates = [candidate for chunk in chunks for candidate in chunk.candidates or ()]
+    parts = [part for candidate in candidates if candidate.content for part in candidate.content.parts or ()]
+    text = "".join(part.text or "" for part in parts if not part.thought)
+    reasoning = "".join(part.text for part in parts if part.thought)
+    calls = [(call.id, call.name, call.args) for chunk in chunks for call in chunk.function_calls or ()]
+    usage = chunks[-1].usage_metadata
+    output = usage.candidates_token_count + (usage.thoughts_token_count or 0)
+    counted = Usage(usage.prompt_token_count, output, usage.cached_content_token_count)
+    return Seen(text, reasoning, calls, candidates[-1].finish_reason, counted)
+
+
+def google_client(base_url):
+    from google import genai
+
+    options = {"base_url": base_url, "api_version": "v1", "timeout": 60_000, "client_args": {"trust_env": False}}
+    return genai.Client(api_key="key", vertexai=False, http_options=options)
+
+
+def errors_of(dialect):
+    """What the dialect's SDK raises for a bad request, and for any failure."""
+    if dialect == "gemini":
+        from google.genai import errors
+
+        return errors.ClientError, errors.APIError
+    sdk = anthropic if dialect == "messages" else openai
+    return sdk.BadRequestError, sdk.APIError
+
+
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with contextlib.closing(ScriptedProvider()) as provider:
@@ -115,12 +160,14 @@ def provider(running):
 @pytest.fixture
 def ask(running, dialect, route, stream):
     proxy, provider, gpt, claude = running
-    sdk, suffix, call = {
-        "chat": (gpt, "/v1", ask_chat),
-        "responses": (gpt, "/v1", ask_responses),
-        "messages": (claude, "", ask_messages),
-    }[dialect]
-    client = sdk.with_options(base_url=f"{proxy.url}/in-{route}{suffix}")
+    url = f"{proxy.url}/in-{route}"
+    call = {"chat": ask_chat, "responses": ask_responses, "messages": ask_messages, "gemini": ask_gemini}[dialect]
+    if dialect == "gemini":
+        client = google_client(url)
+    elif dialect == "messages":
+        client = claude.with_options(base_url=url)
+    else:
+        client = gpt.with_options(base_url=f"{url}/v1")
 
     def ask(reply, steps=None):
         provider.script = lambda received: reply
@@ -144,18 +191,27 @@ def test_everything_in_a_reply_reaches_the_client(ask, dialect):
     assert seen == Seen(TEXT, THOUGHT, calls, REASONS[dialect]["tool_calls"], USAGE)
 
 
+def tools_in(body):
+    """Gemini has two keys for a schema, and its SDK writes the types in capitals."""
+    if "contents" not in body:
+        return body["tools"]
+    text = json.dumps(body["tools"]).replace("parametersJsonSchema", "parameters")
+    return json.loads(text.lower())
+
+
 def test_everything_in_a_request_reaches_the_provider(ask, provider, route, stream):
     ask(Say(TEXT, usage=USAGE), STEPS)
     received = provider.requests[-1]
-    assert (received.dialect, received.system, bool(received.body.get("stream"))) == (route, SYSTEM, stream)
+    assert (received.dialect, received.system, received.streamed) == (route, SYSTEM, stream)
     assert received.calls == [(each.name, each.args) for each in USES]
     assert received.results == [each.result for each in USES]
-    assert received.raw.count(IMAGE.partition(",")[2].encode()) == 2
+    assert received.raw.replace(b"-", b"+").count(IMAGE.partition(",")[2].encode()) == 2  # Google's SDK sends `-`
     assert received.raw.index(b"What is this?") < received.raw.index(b"Let me look.")
     native = request(route, STEPS)
-    assert received.body["tools"] == native["tools"]
-    assert received.body["tool_choice"] == native["tool_choice"]
-    assert received.body["max_output_tokens" if route == "responses" else "max_tokens"] == 32000
+    assert tools_in(received.body) == tools_in(native)
+    choice = "toolConfig" if route == "gemini" else "tool_choice"
+    assert received.body[choice] == native[choice]
+    assert reply_limit(received.body) == 32000
 
 
 @pytest.mark.parametrize("finish", ["stop", "length", "content_filter"])
@@ -166,14 +222,14 @@ def test_each_finish_reason_keeps_its_meaning(ask, dialect, finish):
 def test_a_bad_request_is_raised_with_the_providers_words_in_the_clients_shape(ask, dialect, route):
     body = error_body(route, "The tool name is not valid.")
     body["error"] = {"type": "invalid_request_error", "message": body["error"]["message"]}
-    with pytest.raises(anthropic.BadRequestError if dialect == "messages" else openai.BadRequestError) as raised:
+    with pytest.raises(errors_of(dialect)[0]) as raised:
         ask(Fail(400, body))
-    answer = raised.value.response.json()
+    answer = raised.value.details if dialect == "gemini" else raised.value.response.json()
     assert answer["error"]["message"] == "The tool name is not valid."
     assert (answer.get("type") == "error") == (dialect == "messages")
 
 
 @pytest.mark.parametrize("then", ["error", "end"])
-def test_a_reply_that_fails_or_stops_part_way_is_never_taken_for_a_whole_one(ask, then):
-    with pytest.raises((*SDK_ERRORS, ResponseFailedError)):
+def test_a_reply_that_fails_or_stops_part_way_is_never_taken_for_a_whole_one(ask, dialect, then):
+    with pytest.raises((errors_of(dialect)[1], ResponseFailedError)):
         ask(Say(TEXT, then=then))

@@ -48,7 +48,7 @@ def noted(received, words="[tokenweir]"):
 
 
 def offered(received):
-    return [tool.get("function", tool)["name"] for tool in received.body["tools"]]
+    return list(received.declared)
 
 
 @each_dialect
@@ -73,7 +73,7 @@ def test_a_loop_is_stopped_at_10(lab, dialect):
 def test_notes_leave_the_tools_and_the_prefix_alone(lab, dialect):
     sent, original = lab.play(looping(9), "a", dialect), request(dialect, [ASK], model="a")
     for earlier, later in pairwise(sent):
-        assert (later.body["tools"], later.body["tool_choice"]) == (original["tools"], original["tool_choice"])
+        assert (later.body["tools"], later.tool_choice) == (original["tools"], "auto")
         assert later.results[:-1] == earlier.results
         assert later.usage.cached > earlier.usage.input - 100  # all but the last block
     assert noted(sent[-1]) == [3, 6]
@@ -139,8 +139,7 @@ def test_opencodes_own_messages_do_not_start_afresh(lab):
 @each_dialect
 def test_the_step_cap_ends_in_an_answer(lab, dialect):
     def choice():
-        chosen = lab.provider.requests[-1].body["tool_choice"]
-        return chosen["type"] if dialect == "messages" else chosen
+        return lab.provider.requests[-1].tool_choice
 
     assert answer(lab, Say(calls=[READ]), working(4), dialect, "brief").calls == [READ]
     assert names(answer(lab, Say(calls=[READ]), working(5), dialect, "brief")) == ["invalid"]
@@ -227,7 +226,7 @@ def test_a_veto_replaces_only_the_forbidden_call(lab, dialect, stream, model):
     assert (reply.text, reply.call_ids, reply.finished) == ("Tidying.", ["c1", "c2", "c3"], True)
 
 
-@each_dialect
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])  # in Gemini a call arrives whole
 def test_the_stream_stays_alive_while_a_call_is_held(lab, dialect):
     seen_alive, content = threading.Event(), b""
     call = ("c1", "bash", wire.encode(DISCARD[1]).decode())
@@ -242,7 +241,8 @@ def test_the_stream_stays_alive_while_a_call_is_held(lab, dialect):
         yield from (*rest, *stream.ending)
 
     lab.provider.queue(Raw(pausing_in_the_call()))
-    with lab.proxy.client.stream("POST", f"/v1{wire.PATHS[dialect]}", json=request(dialect, [ASK], model="a")) as reply:
+    body = request(dialect, [ASK], model="a")
+    with lab.proxy.client.stream("POST", f"/v1{wire.path_of(dialect, body)}", json=body) as reply:
         for chunk in reply.iter_bytes():
             if b": keep-alive" in (content := content + chunk):
                 seen_alive.set()
@@ -306,7 +306,9 @@ def test_a_hidden_tool_is_neither_offered_nor_run(lab, dialect, model):
 
 @each_dialect
 def test_hiding_every_tool_leaves_a_valid_request(lab, dialect):
-    assert not {"tools", "tool_choice"} & lab.send([ASK], "a", dialect, role="talker").body.keys()
+    body = lab.send([ASK], "a", dialect, role="talker").body
+    assert not {"tools", "tool_choice"} & body.keys()
+    assert not body.get("toolConfig")
 
 
 def test_zens_free_models_keep_every_tool(lab):

@@ -11,12 +11,11 @@ from tests.support.faults import stream_of
 from tests.support.fleets import chain_of
 from tests.support.requests import DIALECTS, User, request
 from tests.support.streams import asking
-from tests.support.wire import data_event
+from tests.support.wire import data_event, path_of
 
 # In dollars per million tokens, so that costs below are in millionths of a dollar.
 PAID = {"cost": {"input": 1, "output": 10, "cache_read": 0.1, "cache_write": 1.25}}
 FREE = {"cost": {"input": 0, "output": 0}}
-PATHS = {"chat": "chat/completions", "responses": "responses", "messages": "messages"}
 COUNTS = {"prompt_tokens": 100, "completion_tokens": 5}
 SESSION = {"x-opencode-session-id": "ses_1"}
 DONE = b"data: [DONE]\n\n"
@@ -43,10 +42,10 @@ def cost_in(row):
 def row_for(open_proxy, network):
     """The one row that a call leaves, given the provider's reply."""
 
-    def call(reply, profile=PAID, path=PATHS["chat"], body=None):
+    def call(reply, profile=PAID, path="/chat/completions", body=None):
         network.post(host="a.test").mock(side_effect=[reply])
         proxy = open_proxy(chain_of(HOST_A, each=[profile]))
-        proxy.request("POST", f"/pa/v1/{path}", json=body or asking(), headers=SESSION)
+        proxy.request("POST", f"/pa/v1{path}", json=body or asking(), headers=SESSION)
         (row,) = rows_of(proxy)
         return row
 
@@ -115,7 +114,7 @@ def test_claudes_thinking_and_hour_long_writes_are_counted(row_for):
 def test_a_cut_stream_is_estimated_from_what_came(row_for, dialect):
     stream = stream_of(dialect, WORDS)
     body = request(dialect, [User("Hi")], model="a", tools=False)
-    row = row_for(streamed(*stream.opening, *stream.output), PAID | {"dialect": dialect}, PATHS[dialect], body)
+    row = row_for(streamed(*stream.opening, *stream.output), PAID | {"dialect": dialect}, path_of(dialect, body), body)
     assert (row["outcome"], row["cost_source"]) == ("cut", "estimated")
     assert row["cost"] == pytest.approx(0.1, rel=0.05)
     assert row["cost_estimated"] == pytest.approx(0.1, rel=0.05)
@@ -141,7 +140,7 @@ def test_the_loser_of_a_race_is_charged_its_prompt(open_proxy, network):
 
 @pytest.mark.full
 @pytest.mark.parametrize("reply", [httpx.Response(400), httpx.Response(402), httpx.Response(401)])
-@pytest.mark.parametrize("path", [PATHS["chat"], "embeddings"])
+@pytest.mark.parametrize("path", ["/chat/completions", "/embeddings"])
 def test_a_refused_request_costs_nothing(row_for, reply, path):
     row = row_for(reply, path=path)
     assert (cost_in(row), row["unpriced_requests"]) == (("", 0), 0)

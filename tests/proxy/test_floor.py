@@ -59,7 +59,7 @@ def test_under_a_local_floor_nothing_leaves_by_any_path(start_proxy, provider):
     providers = {"google": {"base_url": provider.url}}
     proxy = start_proxy({"privacy": {"minimum": "local"}, "providers": providers})
     responses = [
-        *(ask(proxy, GLM, dialect) for dialect in ("chat", "responses", "messages")),
+        *(ask(proxy, GLM, dialect) for dialect in ("chat", "responses", "messages", "gemini")),
         proxy.client.post("/opencode/v1/embeddings", json={"model": "e", "input": "secret"}),
         proxy.client.post("/v1/messages/count_tokens", json={"model": GLM}),
         proxy.client.post("/google/v1/models/gemini-x:streamGenerateContent", json={"contents": []}),

@@ -1,5 +1,4 @@
 import gzip
-import json
 import socket
 import threading
 
@@ -9,7 +8,7 @@ from tests.support.asking import HELLO
 from tests.support.fleets import DEEPSEEK, GLM
 from tests.support.provider import Fail, Hang, Raw, Say, quota
 from tests.support.requests import DIALECTS, Step, Use, User, long_session, parse_reply, request
-from tests.support.wire import PATHS, encode
+from tests.support.wire import encode, indented, path_of
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
@@ -22,10 +21,10 @@ def proxy(start_proxy, provider):
 @each_dialect
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_short_conversation_goes_through_byte_for_byte(proxy, provider, dialect, stream):
-    body = json.dumps(request(dialect, long_session(2), stream=stream, novel={"a": 1.50}), indent=1).encode()
+    body = indented(request(dialect, long_session(2), stream=stream, novel={"a": 1.50}))
     response = proxy.post(body, dialect, headers={"x-novel": "1", "authorization": "Bearer mine"})
     received = provider.requests[-1]
-    assert (received.raw, received.path) == (body, f"/v1{PATHS[dialect]}")
+    assert (received.raw, received.path) == (body, f"/v1{path_of(dialect, body)}")
     assert (received.headers["x-novel"], received.headers["authorization"]) == ("1", "Bearer mine")
     assert parse_reply(dialect, response).text == "ok"
 
@@ -122,19 +121,25 @@ def test_a_client_that_hangs_up_cancels_the_upstream_call(proxy, provider, reply
 
 
 def bad_inputs(dialect):
-    history = "input" if dialect == "responses" else "messages"
+    history = {"responses": "input", "gemini": "contents"}.get(dialect, "messages")
+    content = "parts" if dialect == "gemini" else "content"
     cases = [
         (b'{"model": "m", ', "not usable JSON"),
         (b"\xff\xfe", "not usable JSON"),
         (b"[]", "`the body` must be an object"),
-        ({history: []}, "`model` must be a string"),
         ({"model": "m", history: 7}, f"`{history}` must be an array"),
         ({"model": "m", history: [7]}, f"`{history}[0]` must be an object"),
-        ({"model": "m", history: [{"role": "user", "content": 7}]}, "`content` must be an array"),
-        ({"model": "m", history: [], "stream": "yes"}, "`stream` must be true or false"),
-        ({"model": "a\r\nb", history: []}, "printable"),
+        ({"model": "m", history: [{"role": "user", content: 7}]}, f"`{content}` must be an array"),
         (b'{"model":"m","%s":[{"role":"user","x":%s}]}' % (history.encode(), b"[" * 300 + b"]" * 300), "nests"),
     ]
+    if dialect == "gemini":
+        cases.append((request(dialect, HELLO, model="a%0Db"), "printable"))
+    else:
+        cases += [
+            ({history: []}, "`model` must be a string"),
+            ({"model": "m", history: [], "stream": "yes"}, "`stream` must be true or false"),
+            ({"model": "a\r\nb", history: []}, "printable"),
+        ]
     return [pytest.param(dialect, body, cause, id=f"{dialect}-{cause}") for body, cause in cases]
 
 

@@ -7,6 +7,7 @@ from tests.support.faults import stream_of
 from tests.support.filtering import VETO, answer, watch
 from tests.support.lab import open_lab
 from tests.support.provider import Raw, Say
+from tests.support.received import reply_limit
 from tests.support.replies import events_of
 from tests.support.requests import DIALECTS, User, parse_reply, request
 from tokenweir.dialects.dialect import CHAT
@@ -37,10 +38,11 @@ def test_whole_calls_with_no_finish_reason_are_delivered(source, target, marker)
     stream = wire.STREAMED[source](answer("Hi", made=calls))
     watcher, response = watch(source, target, [*stream.opening, *stream.output, *marker], VETO)
     reply = parse_reply(target, response)
-    assert (watcher.complete, reply.text, reply.calls, reply.finished) == (True, "Hi", calls, True)
+    is_whole = bool(marker) or source != "gemini"  # Google always gives a reason, so there the stream was cut
+    assert (watcher.complete, reply.text, reply.calls, reply.finished) == (is_whole, "Hi", calls, is_whole)
 
 
-@each_source
+@pytest.mark.parametrize("source", ["chat", "responses", "messages"])  # in Gemini a call arrives whole
 @pytest.mark.parametrize("marker", [[DONE], []], ids=["marked", "unmarked"])
 def test_half_a_call_is_no_complete_reply(source, marker):
     stream = wire.STREAMED[source](answer(made=[("write", {"x": "y" * 30})], chunk=4))
@@ -62,7 +64,7 @@ def test_a_request_for_no_output_is_relayed(lab, source, stream):
     body = request("messages", [User("Hi")], model=f"in-{source}", stream=stream) | {"max_tokens": 0}
     assert parse_reply("messages", lab.post(body, "messages")).finished
     sent = lab.provider.requests[-1].body
-    assert sent.get("max_tokens", sent.get("max_output_tokens")) == 0
+    assert reply_limit(sent) == 0
 
 
 @each_source
@@ -73,10 +75,15 @@ def test_a_safety_stop_after_output_keeps_its_type_code_and_message(lab, source,
         "chat": wire.data_event({"error": error}),
         "responses": wire.named_event("response.failed", response={"error": error, "instructions": "overloaded"}),
         "messages": wire.named_event("error", error=error),
+        "gemini": wire.data_event({"error": error}),
     }
     stream = stream_of(source, "So far")
     lab.provider.queue(Raw([*stream.opening, *stream.output, stop[source]]))
     response = lab.post(request(target, [User("Hi")], model=f"in-{source}"), target)
     last = list(events_of(response.content))[-1]
-    assert error.items() <= last.get("response", last)["error"].items()
+    told = last.get("response", last)["error"]
+    if target == "gemini" and source != "gemini":  # its code is a number, and it has no type
+        assert (told["message"], told["details"][0]["reason"]) == (error["message"], error["code"])
+    else:
+        assert error.items() <= told.items()
     assert not any(words in response.text for words in ("unavailable", "overloaded", "server_error"))

@@ -52,6 +52,8 @@ def definition(name, dialect):
     spec = {"name": name, "description": f"Does {name}. " + "Mind the details. " * 40}
     if dialect == "messages":
         return spec | {"input_schema": schema}
+    if dialect == "gemini":
+        return {"functionDeclarations": [spec | {"parametersJsonSchema": schema}]}
     if dialect == "responses":
         return {"type": "function", **spec, "parameters": schema}
     return {"type": "function", "function": spec | {"parameters": schema}}
@@ -67,8 +69,7 @@ def send(lab, steps, dialect="chat", model="plain", role=None, session=None, **f
 
 
 def declared(received):
-    specs = [tool.get("function", tool) for tool in received.body["tools"]]
-    return {spec["name"]: spec for spec in specs}
+    return received.declared
 
 
 def look_up(name, folder="", result=None):

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.conversations import read_request
 from tests.support.lab import is_stub, recall_path
 from tests.support.planning import planner_for, policy_of
 from tests.support.received import Received
 from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, long_session, read, request, source
 from tests.support.wire import PATHS, encode
 from tokenweir.config.quirks import Quirks
-from tokenweir.dialects import dialect as formats
-from tokenweir.dialects.conversation import Conversation
 from tokenweir.dialects.render import render
 
 WORK = long_session(60)[1:]
@@ -23,7 +22,7 @@ PASSING = "\n".join([*(f"(pass) rejects an error in row {row}" for row in range(
 
 def sent(steps, dialect="chat", **policy):
     """The request as a provider with no cache gets it, so that whatever may go does."""
-    conversation = Conversation(formats.DIALECTS[dialect], encode(request(dialect, steps)))
+    conversation = read_request(dialect, encode(request(dialect, steps)))
     plan = planner_for(policy_of(**{"mode": "lean", "read_price": 1.0, "folds": False} | policy)).follow(
         conversation.parts
     )

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from tests.pruning.test_properties import as_received, conversation_of, growing, parts_of, pruned, rendered
+from tests.support.conversations import read_request
 from tests.support.lab import recall_path
 from tests.support.planning import planner_for, policy_of
 from tests.support.requests import DIALECTS, Step, Use, User, read, source
@@ -14,7 +15,6 @@ from tests.support.wire import encode
 from tests.support.work import REMINDER, RULES, busy_work, run, varied_work, write
 from tokenweir.config.quirks import Quirks
 from tokenweir.dialects import dialect as formats
-from tokenweir.dialects.conversation import Conversation
 from tokenweir.dialects.parts import Kind
 from tokenweir.dialects.render import translate
 from tokenweir.pruning.recall import RecallTool
@@ -62,14 +62,18 @@ def test_calls_stay_paired_and_whole_and_all_that_was_said_stays(seed, dialect, 
     plan = planner_for(policy_with(seed)).follow(original.parts)
     body = rendered(original, plan)
     if target != dialect:
-        body = encode(translate(original, original.fields, plan.draft.edits, formats.DIALECTS[target], Quirks()))
-    after = Conversation(formats.DIALECTS[target], body)
+        fields = translate(original, original.fields, plan.draft.edits, formats.DIALECTS[target], Quirks())
+        body = encode({"model": "m"} | fields)
+    after = read_request(target, body)
 
     lists = lists_in(after)
     assert lists
     calls = parts_of(after, Kind.CALL)
     assert [result.call for result in parts_of(after, Kind.RESULT)] == calls
-    made_up = [call for call in calls if call not in original.parts]
+    made = {(call.name, call.text) for call in parts_of(original, Kind.CALL)}
+    made_up = [call for call in calls if (call.name, call.text) not in made]
+    if "gemini" not in (dialect, target):  # where calls gain ids or signatures
+        assert [call for call in calls if call not in original.parts] == made_up
     assert made_up == [listing.call for listing in lists]
     assert spoken(after, Kind.TEXT) == spoken(original, Kind.TEXT)
     assert spoken(after, Kind.USER) == spoken(original, Kind.USER)
@@ -123,7 +127,7 @@ def test_grown_equals_read_whole_and_the_prefix_is_stable_between_cuts(seed, dia
             plan = planner_for(policy)
             before = []
         body = rendered(conversation, plan.follow(conversation.parts))
-        parts = Conversation(conversation.dialect, body).parts
+        parts = read_request(conversation.dialect.name, body).parts
         assert plan.cut or parts[: len(before)] == before
         before = parts
     assert body == sent(history, policy, dialect).body

@@ -6,14 +6,13 @@ from itertools import pairwise
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from tests.support.conversations import read_request
 from tests.support.lab import is_stub
 from tests.support.planning import planner_for, policy_of
 from tests.support.received import Received
 from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, read, request, source
 from tests.support.wire import PATHS, encode
 from tokenweir.config.quirks import Quirks
-from tokenweir.dialects import dialect as formats
-from tokenweir.dialects.conversation import Conversation
 from tokenweir.dialects.parts import Kind
 from tokenweir.dialects.render import render
 
@@ -58,7 +57,7 @@ def anything(test):
 
 
 def conversation_of(dialect, steps, previous=None):
-    return Conversation(formats.DIALECTS[dialect], encode(request(dialect, steps)), previous)
+    return read_request(dialect, encode(request(dialect, steps)), previous)
 
 
 def rendered(conversation, plan):
@@ -67,7 +66,7 @@ def rendered(conversation, plan):
 
 def pruned(conversation, policy):
     body = rendered(conversation, planner_for(policy).follow(conversation.parts))
-    return Conversation(conversation.dialect, body)
+    return read_request(conversation.dialect.name, body)
 
 
 def as_received(conversation):

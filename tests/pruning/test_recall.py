@@ -135,7 +135,8 @@ def test_a_client_with_no_read_tool_is_told_to_repeat_the_call(lab, dialect):
 
 def test_a_client_with_only_a_shell_is_told_to_recall_with_it(lab, dialect):
     body = request(dialect, LONG, model="plain")
-    body["tools"] = body["tools"][1:]
+    tools = body["tools"][0].get("functionDeclarations", body["tools"])
+    del tools[0]
     assert "; cat .tokenweir/recall/" in lab.relay(body, dialect).results[0]
 
 

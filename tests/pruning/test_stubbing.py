@@ -8,7 +8,7 @@ from tests.support.fleets import route_in
 from tests.support.lab import is_stub, open_lab, stubbed
 from tests.support.provider import Raw
 from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, long_session, read, request, source
-from tests.support.wire import encode, seal
+from tests.support.wire import encode, indented, seal
 
 LONG = long_session(60)
 BOUND = "claude-opus-5.5"
@@ -56,7 +56,8 @@ def cuts(sent):
 def test_old_results_become_stubs_that_say_what_they_replaced(lab, dialect):
     sent = lab.send(LONG, dialect=dialect)
     assert sent.results[0].startswith("[Pruned read output; read .tokenweir/recall/")
-    assert len(sent.raw) < len(encode(request(dialect, LONG))) * 0.6
+    signatures = sum(len(part["thoughtSignature"]) for part in sent.parts("thoughtSignature"))  # which must stay
+    assert len(sent.raw) - signatures < (len(encode(request(dialect, LONG))) - signatures) * 0.6
     for result, step in zip(sent.results, LONG[1:], strict=True):
         assert result == step.calls[0].result or (is_stub(result) and "combine(" not in result)
 
@@ -170,7 +171,7 @@ def test_no_message_is_added_removed_or_given_another_role(lab, dialect):
 def test_with_nothing_to_cut_the_provider_gets_the_clients_bytes(lab, dialect):
     title = request(dialect, [User(source(1, 900))], model="plain", system="You are a title generator.", tools=False)
     for body in (request(dialect, LONG[:3], model="plain"), request(dialect, LONG, model="off"), title):
-        spaced = json.dumps(body, indent=1).encode()
+        spaced = indented(body)
         assert lab.relay(spaced, dialect).raw == spaced
 
 
@@ -304,8 +305,10 @@ def test_a_kits_numbers_are_floors_on_what_stays(lab):
 
 
 def test_every_dialect_makes_the_same_decisions(lab):
-    chat, responses, messages = ([sent.results for sent in lab.play(LONG, dialect=dialect)] for dialect in DIALECTS)
-    assert chat == responses == messages
+    chat, responses, messages, gemini = (
+        [sent.results for sent in lab.play(LONG, dialect=dialect)] for dialect in DIALECTS
+    )
+    assert chat == responses == messages == gemini
 
 
 def test_the_same_history_gives_the_same_bytes_grown_sent_whole_or_after_a_restart(lab):

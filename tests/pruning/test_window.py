@@ -79,7 +79,7 @@ def compaction(version, text, dialect="chat", model="small"):
 
 
 def said(received):
-    return "\n".join(text_of(item.get("content")) for item in received.items)
+    return "\n".join(text_of(item.get("content", item.get("parts"))) for item in received.items)
 
 
 @each_dialect

@@ -66,6 +66,9 @@ def config_for(provider, dialect):
 
 
 def said_by(received, role):
+    if received.dialect == "gemini":
+        turns = [item for item in received.items if (item["role"] == "user") == (role == "user")]
+        return text_of([part for turn in turns for part in turn["parts"] if not part.get("thought")])
     return "".join(text_of(item.get("content")) for item in received.items if item.get("role") == role)
 
 

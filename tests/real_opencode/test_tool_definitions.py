@@ -25,8 +25,7 @@ def lean(provider, dialect):
 
 
 def declared(received):
-    specs = [tool.get("function", tool) for tool in received.body["tools"]]
-    return {spec["name"]: spec for spec in specs}
+    return received.declared
 
 
 def steps_of(provider):

@@ -15,7 +15,7 @@ BUG, FIX = "return sum(prices) - 1", "return sum(prices)"
 
 @pytest.mark.full
 @pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
-@pytest.mark.parametrize("target", ["mistral", "openai-responses", "anthropic"], ids="to_{}".format)
+@pytest.mark.parametrize("target", ["mistral", "openai-responses", "anthropic", "google"], ids="to_{}".format)
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_task_survives_a_failover_to_a_strict_provider(
     version, dialect, target, opencode, make_provider, start_proxy

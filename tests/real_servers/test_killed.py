@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from tests.support.requests import DIALECTS, User, parse_reply
-from tests.support.wire import PATHS
+from tests.support.wire import path_of
 
 from .asking import small_request
 
@@ -16,7 +16,7 @@ ENDLESS = User("Continue the list up to 500: " + ", ".join(str(number) for numbe
 def reply_cut_by_a_kill(proxy, server, dialect):
     body = small_request(dialect, [ENDLESS], reply_tokens=800)
     heard = b""
-    with proxy.client.stream("POST", f"/{server.provider}/v1{PATHS[dialect]}", json=body) as response:
+    with proxy.client.stream("POST", f"/{server.provider}/v1{path_of(dialect, body)}", json=body) as response:
         for line in response.iter_lines():
             heard += f"{line}\n".encode()
             reply = parse_reply(dialect, httpx.Response(200, headers=response.headers, content=heard))

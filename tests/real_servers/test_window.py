@@ -39,7 +39,7 @@ def assert_refused_as_too_long(reply):
     assert TOO_LONG in reply.error
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])  # those that it speaks
 def test_a_session_that_llama_server_refuses_is_pruned_and_answered(llama_server, start_proxy, dialect):
     body = session_of_commands(dialect, [prose(60), prose(61), prose(5)])
     direct = llama_server.client.post(f"/v1{PATHS[dialect]}", json=body)

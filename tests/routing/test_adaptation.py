@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import uuid
+from dataclasses import replace
 
 import pytest
 
@@ -38,6 +39,7 @@ CLIENT_FIELDS = {
     "chat": {"temperature": 1.4, "reasoning_effort": "high", "enable_thinking": True},
     "responses": {"temperature": 1.4, "reasoning": {"effort": "high", "summary": "auto"}, "prompt_cache_key": "k"},
     "messages": {"thinking": {"type": "enabled", "budget_tokens": 16000}},
+    "gemini": {"generationConfig": {"temperature": 1.4, "topK": 64, "thinkingConfig": {"thinkingLevel": "high"}}},
 }
 
 
@@ -125,6 +127,11 @@ def test_a_failover_lands_and_keeps_landing_on_a_stable_prefix(fleet, target, di
 
     strict = fleet.provider.script = Strict(target, work)
     steps, own, prefix = list(HISTORY), [], []
+    if (dialect, target) == ("gemini", "google"):  # a signed call could only be Google's own
+        steps = [
+            replace(step, foreign=bool(step.reasoning), sealed=bool(step.reasoning)) if isinstance(step, Step) else step
+            for step in steps
+        ]
     # Chat has no place for a seal, and a chat provider issues none.
     sealed = "chat" not in (dialect, strict.target.dialect)
     for _ in range(3):
@@ -140,7 +147,7 @@ def test_a_failover_lands_and_keeps_landing_on_a_stable_prefix(fleet, target, di
         own.append(seal(reply.reasoning))
         assert not sealed or own[-1] in fleet.response.text
         made = use(reply.call_ids[0], reply.calls[0][1]["filePath"])
-        steps.append(Step(reasoning=reply.reasoning, calls=[made], sealed=sealed))
+        steps.append(Step(reasoning=reply.reasoning, calls=[made], sealed=sealed, foreign=target != "google"))
 
 
 @pytest.mark.parametrize("target", ["deepseek", "kimi"])

@@ -84,7 +84,7 @@ def test_a_request_for_the_model_itself_keeps_its_bytes(name):
 @pytest.mark.parametrize("name", ["router-claude", "router-qwen", "gateway-claude", "claude"])
 def test_a_hop_is_marked_wherever_the_cache_needs_marks(name, dialect):
     written = json.loads(json.dumps(request(dialect, STEPS)), object_hook=unmarked)
-    history = {key: written[key] for key in ("messages", "input") if key in written}
+    history = {key: written[key] for key in ("messages", "input", "contents") if key in written}
     assert marks(sent_to(name, dialect, **history)) == [MARK, MARK, None, MARK]
 
 

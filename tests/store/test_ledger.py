@@ -50,7 +50,7 @@ def run_session(proxy, dialect, after_each=lambda: None):
         after_each()
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages", "gemini"])
 def test_totals_equal_what_the_provider_billed(priced_proxy, provider, dialect):
     run_session(priced_proxy, dialect)
     priced_proxy.restart()
@@ -76,7 +76,7 @@ def test_the_first_cut_loses_more_cache_than_it_saves(priced_proxy):
     assert next(saved["cost_saved"] for saved in savings if saved["cost_saved"]) < 0
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "messages", "gemini"])
 def test_the_file_holds_no_prompt_or_output(priced_proxy, dialect):
     run_session(priced_proxy, dialect)
     priced_proxy.stop()

@@ -8,14 +8,14 @@ from tests.support.fleets import chain_of
 from tests.support.requests import Step, User, request
 from tests.support.scratch import write_files
 from tokenweir.config.loading import Sources
-from tokenweir.dialects.conversation import Conversation
-from tokenweir.dialects.dialect import DIALECTS
 from tokenweir.opencode.requests.identity import Identity
 from tokenweir.request.analyses import Analyses
 from tokenweir.request.facts import RequestFacts
 from tokenweir.request.session import SessionView
 from tokenweir.snapshot.snapshot import load_snapshot
 from tokenweir.store.records import SessionState
+
+from .conversations import read_request
 
 OPENING = (User("hello"),)
 UNDER_WAY = (User("hello"), Step("Hi."), User("go on"))
@@ -31,7 +31,8 @@ def routes(*each):
 
 def facts_of(named, steps=OPENING, role="build", session=None, dialect="chat", previous=None, **fields):
     """A request from OpenCode. `session` holds fields of its stored state, and `previous` its last request's facts."""
-    body = json.dumps(request(dialect, list(steps), model=named.model if named else "auto", **fields)).encode()
-    analyses = Analyses(Conversation(DIALECTS[dialect], body, None), previous and previous.analyses)
+    model = named.model if named else "auto"
+    body = json.dumps(request(dialect, list(steps), model=model, **fields)).encode()
+    analyses = Analyses(read_request(dialect, body, model=model), previous and previous.analyses)
     identity = Identity("ses_1", None, role, from_opencode=True, effort_filled_in=False)
     return RequestFacts(analyses, identity, SessionView(SessionState(**(session or {}))), named)

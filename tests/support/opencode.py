@@ -56,7 +56,10 @@ class OpenCode:
                 "proxy",
                 {"npm": _SDKS[dialect], "options": options, "models": {model: {"reasoning": True}}},
             )
-        settings = {"provider": {name: provider}, "model": f"{name}/{model}"} | (config or {})
+        settings = {"provider": {name: provider}, "model": f"{name}/{model}"}
+        if dialect == "gemini":  # or titles go to one of Google's small models
+            settings["small_model"] = settings["model"]
+        settings |= config or {}
         flags = ["--agent", agent] if agent else []
         if self.version == 2:
             settings["plugins"] = [*_NO_DISCOVERY, *settings.get("plugins", ())]

@@ -27,6 +27,12 @@ def parsed(text):
         return text
 
 
+def reply_limit(body):
+    return body.get(
+        "max_tokens", body.get("max_output_tokens", body.get("generationConfig", {}).get("maxOutputTokens"))
+    )
+
+
 def _gemini_output(response):
     return next((response[key] for key in ("content", "output", "error") if key in response), response)
 
@@ -119,6 +125,20 @@ class Received:
         reasoning, config, thinking = (self.body.get(key) or {} for key in ("reasoning", "output_config", "thinking"))
         level = self.body.get("reasoning_effort") or reasoning.get("effort") or config.get("effort")
         return level or thinking.get("budget_tokens")
+
+    @property
+    def declared(self):
+        """The definition of each tool, by name."""
+        groups = (tool.get("functionDeclarations", [tool.get("function", tool)]) for tool in self.body["tools"])
+        return {spec["name"]: spec for group in groups for spec in group}
+
+    @property
+    def tool_choice(self):
+        """In chat's words, unless it names a tool."""
+        if self.dialect == "gemini":
+            return self.body["toolConfig"]["functionCallingConfig"]["mode"].lower()
+        chosen = self.body["tool_choice"]
+        return chosen["type"] if self.dialect == "messages" else chosen
 
     def parts(self, key):
         """Gemini's parts that have this key."""

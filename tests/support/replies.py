@@ -18,10 +18,10 @@ class Reply:
 
 
 def events_of(content):
-    """The JSON payload of each event in a stream."""
+    """The JSON payload of each event in a stream. In Gemini, an error is repeated after it in plain words."""
     for frame in re.split(rb"\r?\n\r?\n", content):
         data = b"\n".join(line[5:].strip() for line in frame.splitlines() if line.startswith(b"data:"))
-        if data and data != b"[DONE]":
+        if data and data != b"[DONE]" and not data.startswith(b"tokenweir: "):
             yield json.loads(data)
 
 

@@ -61,6 +61,7 @@ class Step:
     reasoning: str = ""
     calls: list = ()
     sealed: bool = True  # except in chat, the step carries its provider's seal
+    foreign: bool = False  # in Gemini: another dialect's model sealed it, so the seal is on the thought
 
 
 def source(number, lines=70):
@@ -216,8 +217,9 @@ def _gemini_step(step):
         media = {"parts": _gemini_media(use.images)} if use.images else {}
         calls.append({"functionCall": named | {"args": use.args}})
         results.append({"functionResponse": named | {"response": {"name": use.name, "content": use.result}} | media})
-    if calls and step.sealed:
-        calls[0]["thoughtSignature"] = seal(step.reasoning)
+    holders = parts if step.foreign else calls
+    if holders and step.sealed:
+        holders[0]["thoughtSignature"] = seal(step.reasoning)
     turns = [{"role": "model", "parts": parts + calls}, {"role": "user", "parts": results}]
     return [turn for turn in turns if turn["parts"]]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from . import strict_gemini
 from .provider import Fail, Say
 from .received import Received
-from .wire import DIALECTS, seal
+from .wire import seal
 
 GEMINI_PLACEHOLDER = strict_gemini.PLACEHOLDER
 GEMINI_SIGNATURE = "issued-by-gemini"
@@ -32,11 +32,15 @@ def _entries(received):
 
 
 def call_ids(received):
+    if received.dialect == "gemini":
+        return [part["functionCall"].get("id", "") for part in received.parts("functionCall")]
     kinds = ("function", "function_call", "tool_use")
     return [entry.get("call_id") or entry["id"] for entry in _entries(received) if entry.get("type") in kinds]
 
 
 def result_ids(received):
+    if received.dialect == "gemini":
+        return [part["functionResponse"].get("id", "") for part in received.parts("functionResponse")]
     outputs = (entry for entry in _entries(received) if entry.get("type") != "function_call")
     return [entry[key] for entry in outputs for key in ("tool_call_id", "tool_use_id", "call_id") if key in entry]
 
@@ -190,6 +194,7 @@ class Target:
         return {"base_url": provider.url, "dialect": self.dialect} | ({"like": self.like} if self.like else {})
 
 
+GOOGLE = Target("google", "gemini-3.1-pro-preview", "gemini", strict_gemini.complaints)
 TARGETS = {
     "deepseek": Target("deepseek", "deepseek-v4-pro", "chat", _deepseek),
     "kimi": Target(None, "kimi-k2.6", "chat", _kimi),
@@ -200,17 +205,15 @@ TARGETS = {
     "openai-chat": Target("openai", "gpt-5.4", "chat", _openai_chat),
     "openai-responses": Target("openai", "gpt-5.2", "responses", _responses),
     "anthropic": Target("anthropic", "claude-sonnet-4-5", "messages", _anthropic),
+    "google": GOOGLE,
 }
-GOOGLE = Target("google", "gemini-3.1-pro-preview", "gemini", strict_gemini.complaints)
-if "gemini" in DIALECTS:
-    TARGETS["google"] = GOOGLE
 
 
 class Strict:
     """A script that lets `script` answer only what the named target accepts. It honours only seals that it issued."""
 
     def __init__(self, name, script=lambda received: Say("ok"), key=None):
-        self.target, self.script = (TARGETS | {"google": GOOGLE})[name], script
+        self.target, self.script = TARGETS[name], script
         self.key = key  # if given, the only one that Google accepts
         self.issued, self.refusals = set(), []
 

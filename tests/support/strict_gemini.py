@@ -3,7 +3,8 @@
 import itertools
 import re
 
-from .provider import Fail
+from .provider import Fail, ScriptedProvider
+from .wire import seal
 
 PLACEHOLDER = "skip_thought_signature_validator"
 BAD_KEY = "API key not valid. Please pass a valid API key."
@@ -25,6 +26,25 @@ _PART_FIELDS = {
 
 def refusal(message):
     return Fail(400, {"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}})
+
+
+class CheckingProvider(ScriptedProvider):
+    """Whatever its script says, it refuses what Google would. Requests in other dialects are not checked."""
+
+    def __init__(self):
+        self.issued = set()
+        self.refusals = []
+        super().__init__()
+
+    def reply_to(self, received):
+        if received.dialect == "gemini" and (complaint := next(complaints(received, self.issued), None)):
+            self.refusals.append(complaint)
+            return refusal(complaint)
+        return super().reply_to(received)
+
+    def answer(self, received, say):
+        self.issued.add(seal(say.reasoning))
+        return super().answer(received, say)
 
 
 def complaints(received, issued):

@@ -11,7 +11,7 @@ PATHS = {
     "messages": "/messages",
     "gemini": "/models/m:streamGenerateContent?alt=sse",  # for another model, or a whole reply, see `path_of`
 }
-DIALECTS = ("chat", "responses", "messages")
+DIALECTS = tuple(PATHS)
 CREATED = 1_790_000_000
 ERROR_MESSAGE = "The provider failed in mid-stream."
 
@@ -80,6 +80,15 @@ def path_of(dialect, body):
 def encode(value):
     """As JavaScript writes JSON: compact, with only lone surrogates escaped."""
     content = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    return _addressed(content, value)
+
+
+def indented(value):
+    """In a layout that the proxy would never write, so that a test can tell the client's bytes."""
+    return _addressed(json.dumps(value, indent=1).encode(), value)
+
+
+def _addressed(content, value):
     if isinstance(value, GeminiBody):
         content = _AddressedBytes(content)
         content.path = value.path
