@@ -205,6 +205,7 @@ class Conversation:
         """Point each result at its call. Ids can repeat, even within a step, so order decides."""
         start = self._start_of_step(first_new)  # a new result may answer a call that was read before
         waiting: defaultdict[str, deque[Part]] = defaultdict(deque)
+        answered: set[int] = set()  # a call waits under two keys, and takes only one result
         in_step = False
         for part in self.parts[start:]:
             if part.by_model and not in_step:
@@ -214,9 +215,8 @@ class Conversation:
                 waiting[part.call_id].append(part)
                 if not part.call_id.startswith(NO_ID):  # Google's SDK leaves the id out of a result
                     waiting[NO_ID + part.name].append(part)
-            elif part.kind is Kind.RESULT and waiting[part.call_id]:
-                part.call = waiting[part.call_id].popleft()
-                part.call_id = part.call.call_id
+            elif part.kind is Kind.RESULT:
+                _link_to_first_unanswered(part, waiting[part.call_id], answered)
 
     def _start_of_step(self, position: int) -> int:
         """Where the model's latest run of parts before `position` begins."""
@@ -238,3 +238,13 @@ class Conversation:
             if not self.body.startswith(encoded, start):
                 break
             offsets.append(start + len(encoded))
+
+
+def _link_to_first_unanswered(result: Part, calls: deque[Part], answered: set[int]) -> None:
+    while calls:
+        call = calls.popleft()
+        if id(call) not in answered:
+            answered.add(id(call))
+            result.call = call
+            result.call_id = call.call_id
+            return
