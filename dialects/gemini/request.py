@@ -71,7 +71,9 @@ class GeminiRequest(RequestFormat):
         return "\n".join(as_text(block.get("text")) for block in objects(said))
 
     def read_item(self, item: Json) -> list[Part]:
-        role: str = expect(item.get("role") or "user", str, "role")
+        role = "user"
+        if item.get("role") is not None:
+            role = expect(item["role"], str, "role")
         kind = Kind.TEXT if role.lower() == self.model_role else Kind.USER
         return list(self.read_content(_blocks_of(item), kind))
 
