@@ -67,7 +67,12 @@ def history_with_a_loop(seed):
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("seed", range(2))
 def test_a_strict_provider_accepts_a_folded_history_on_a_hop(fleet, target, dialect, seed):
-    land(fleet, target, request(dialect, history_with_a_loop(seed), model=f"to-{target}"), dialect)
+    steps = history_with_a_loop(seed)
+    # The signatures on a Gemini client's calls are Google's, whichever of its models wrote them.
+    issued = []
+    if (dialect, target) == ("gemini", "google"):
+        issued = [seal(step.reasoning) for step in steps if isinstance(step, Step)]
+    land(fleet, target, request(dialect, steps, model=f"to-{target}"), dialect, issued)
 
 
 def as_written_for(target, seed):
