@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tests.support import wire
 from tests.support.conversations import read_request
 from tests.support.filtering import REFUSAL, SECRET, VETO, answer, frames_of, watch
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import Fail, Raw
 from tests.support.received import Received
 from tests.support.replies import events_of
@@ -26,7 +27,7 @@ from tokenweir.dialects.render import render, translate
 from tokenweir.dialects.stream.sse import Framer
 
 each_source = pytest.mark.parametrize("source", DIALECTS)
-each_target = pytest.mark.parametrize("target", DIALECTS, ids="to_{}".format)
+each_target = pytest.mark.parametrize("target", GEMINI_IN_FULL, ids="to_{}".format)
 each_form = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
 few = settings(max_examples=20)
 

@@ -9,6 +9,7 @@ import anthropic
 import openai
 import pytest
 
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import Fail, Say, ScriptedProvider
 from tests.support.proxy import Proxy
 from tests.support.received import reply_limit
@@ -17,11 +18,9 @@ from tests.support.wire import Usage, error_body
 
 pytestmark = [
     pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"]),
-    pytest.mark.parametrize("route", DIALECTS, ids="to_{}".format),
+    pytest.mark.parametrize("route", GEMINI_IN_FULL, ids="to_{}".format),
     # Google's SDK is slow to import.
-    pytest.mark.parametrize(
-        "dialect", ["chat", "responses", "messages", pytest.param("gemini", marks=pytest.mark.full)]
-    ),
+    pytest.mark.parametrize("dialect", GEMINI_IN_FULL),
 ]
 
 TEXT, THOUGHT = 'Voilà:\u2028"two" files 🙂\n', "Both are needed.\n"

@@ -17,6 +17,7 @@ from tests.support.faults import FREE, Fleets, lasting_faults, passing_faults, s
 from tests.support.fleets import answered_by, chain_of, models_asked, route_in
 from tests.support.guarded import lab_with
 from tests.support.lab import TOO_LONG
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import Fail, Hang, Raw, Say, ScriptedProvider, quota
 from tests.support.proxy import PATIENCE, Proxy
 from tests.support.replies import events_of
@@ -82,7 +83,7 @@ def faulty(tmp_path_factory):
 
 
 @pytest.mark.parametrize("stream", ["streamed", "whole"])
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize("fault", FAULTS)
 def test_no_fault_before_the_first_output_reaches_the_client(faulty, fault, dialect, stream):
     proxy = faulty.proxy
@@ -94,7 +95,7 @@ def test_no_fault_before_the_first_output_reaches_the_client(faulty, fault, dial
     assert models_asked(faulty.provider).count(name) == 1
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize(
     ("fault", "kind"), [("no-credit-event", "no_credit"), ("withdrawn", "withdrawn"), ("listed-429", "rate_limit")]
 )
@@ -105,7 +106,7 @@ def test_the_status_names_the_kind_of_a_fault(faulty, fault, kind, dialect):
     assert route_in(proxy.status(), name)["failure"] == kind
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize(("status", "steps"), [(400, HELLO), (422, UNDER_WAY)], ids=["opening", "under way"])
 def test_a_bad_request_is_relayed_as_it_came_and_harms_no_route(start_proxy, provider, spare, dialect, status, steps):
     proxy = start_proxy(chain_of(provider, spare))
@@ -241,8 +242,8 @@ def test_time_limits_can_be_turned_off(start_proxy, provider):
     assert parse_reply("chat", ask(proxy)).finished
 
 
-@pytest.mark.parametrize("served_in", DIALECTS)
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("served_in", GEMINI_IN_FULL)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize("then", LATE_FAULTS)
 def test_a_fault_after_output_ends_in_an_error_and_the_retry_goes_on(faulty, then, dialect, served_in):
     name = f"late-{then}-{dialect}-{served_in}"

@@ -10,9 +10,10 @@ import pytest
 from tests.support.binding import Binding
 from tests.support.fleets import answered_by
 from tests.support.lab import open_lab, recall_path
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import Say, ScriptedProvider, quota
 from tests.support.proxy import Proxy
-from tests.support.requests import DIALECTS, Step, Use, User, long_session, request
+from tests.support.requests import Step, Use, User, long_session, request
 from tests.support.strict import TARGETS, Strict, blocks_of
 from tests.support.wire import seal
 from tests.support.work import RAN_BY_USER, REMINDER, busy_work, run, varied_work
@@ -64,7 +65,7 @@ def history_with_a_loop(seed):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize("seed", range(2))
 def test_a_strict_provider_accepts_a_folded_history_on_a_hop(fleet, target, dialect, seed):
     steps = history_with_a_loop(seed)
@@ -231,7 +232,7 @@ def test_marks_are_placed_in_a_translated_request(lab):
         assert all(received.items[at]["role"] == "user" for at in marked_mid_history(received))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_a_compaction_request_that_extends_a_folded_history_keeps_its_prefix(lab, dialect):
     session = lab.new_session()
     steps = [User("Go."), *busy_work(70), Step("Done.")]

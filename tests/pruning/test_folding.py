@@ -9,8 +9,9 @@ import pytest
 from tests.pruning.test_properties import as_received, conversation_of, growing, parts_of, pruned, rendered
 from tests.support.conversations import read_request
 from tests.support.lab import recall_path
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.planning import planner_for, policy_of
-from tests.support.requests import DIALECTS, Step, Use, User, read, source
+from tests.support.requests import Step, Use, User, read, source
 from tests.support.wire import encode
 from tests.support.work import REMINDER, RULES, busy_work, run, varied_work, write
 from tokenweir.config.quirks import Quirks
@@ -29,7 +30,7 @@ POLICIES = [
 ]
 DOCUMENT = "\n".join(f"Stage {number}: round the totals once, at the very end." for number in range(60))
 
-each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+each_dialect = pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 each_seed = pytest.mark.parametrize("seed", range(8))
 
 
@@ -56,7 +57,7 @@ def spoken(conversation, kind):
 
 @each_seed
 @each_dialect
-@pytest.mark.parametrize("target", DIALECTS)
+@pytest.mark.parametrize("target", GEMINI_IN_FULL)
 def test_calls_stay_paired_and_whole_and_all_that_was_said_stays(seed, dialect, target):
     original = conversation_of(dialect, varied_work(seed))
     plan = planner_for(policy_with(seed)).follow(original.parts)

@@ -6,8 +6,9 @@ import pytest
 
 from tests.support.facts import facts_of, routes
 from tests.support.lab import TOO_LONG, open_lab
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.planning import policy_of
-from tests.support.requests import DIALECTS, IMAGE, SYSTEM, Step, Use, User, long_session, read, request, source
+from tests.support.requests import IMAGE, SYSTEM, Step, Use, User, long_session, read, request, source
 from tests.support.work import busy_work, run, write
 from tokenweir.config.loading import Sources
 from tokenweir.config.settings import Prune
@@ -99,7 +100,7 @@ def lab(tmp_path_factory):
         yield opened
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 @pytest.mark.parametrize("use", [read("/p/a.sql", TEXT), run("cat a.sql", TEXT), write("/p/a.sql", TEXT)])
 def test_kept_text_outlasts_every_cut(lab, dialect, use):
     steps = [User("Go."), Step(calls=[use]), *long_session(60)[1:]]
@@ -107,7 +108,7 @@ def test_kept_text_outlasts_every_cut(lab, dialect, use):
     assert LAST_LINE.encode() in lab.send(steps, "keeping", dialect).raw
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_a_kept_image_stays_and_a_profile_adds_to_the_setting(lab, dialect):
     def sends_image(path):
         use = Use("read", {"filePath": path}, "Image read successfully", images=(IMAGE,))

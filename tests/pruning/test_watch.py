@@ -5,7 +5,8 @@ import pytest
 from tests.support.binding import Binding
 from tests.support.facts import facts_of, routes
 from tests.support.lab import open_lab, recall_path, stubbed
-from tests.support.requests import DIALECTS, Step, Use, User, long_session, request, source
+from tests.support.matrices import GEMINI_IN_FULL
+from tests.support.requests import Step, Use, User, long_session, request, source
 from tokenweir.config.settings import Prune
 from tokenweir.profiles.need_model import shipped_need_model
 from tokenweir.pruning.fit import Fitter
@@ -39,7 +40,7 @@ def total(lab, session, column):
 
 
 @pytest.mark.parametrize("model", ["watched", "tight"])
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_the_provider_gets_the_clients_bytes(lab, model, dialect):
     response = lab.post(request(dialect, LONG, model=model), dialect)
     assert lab.provider.requests[-1].raw == response.request.content
@@ -63,7 +64,7 @@ def test_it_records_what_balanced_saves_and_no_real_saving(lab):
     assert "`balanced` would have left out about" in lab.proxy.cli("status").stdout
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_a_stub_from_a_pruned_stretch_is_still_recalled(lab, dialect):
     session = lab.new_session()
     pruned = lab.send(LONG, "stubs", dialect, session)

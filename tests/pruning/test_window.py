@@ -5,9 +5,10 @@ from itertools import pairwise
 import pytest
 
 from tests.support.lab import TOO_LONG, open_lab, stubbed
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import CHARS_PER_TOKEN, Say
 from tests.support.received import text_of
-from tests.support.requests import DIALECTS, IMAGE, Step, Use, User, long_session, read, request, source
+from tests.support.requests import IMAGE, Step, Use, User, long_session, read, request, source
 from tests.support.wire import encode
 
 WINDOW = 20_000
@@ -26,7 +27,7 @@ UNPRUNABLE = [User("Write it all out."), Step(source(1, 2000)), User("Go on.")]
 V1_COMPACTION = "You are a context summarization agent."
 V2_COMPACTION = User("You MUST summarize the conversation above into a checkpoint.")
 
-each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+each_dialect = pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 
 
 @pytest.fixture(scope="module")

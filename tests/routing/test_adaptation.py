@@ -127,7 +127,7 @@ def test_a_failover_lands_and_keeps_landing_on_a_stable_prefix(fleet, target, di
 
     strict = fleet.provider.script = Strict(target, work)
     steps, own, prefix = list(HISTORY), [], []
-    if (dialect, target) == ("gemini", "google"):  # a signed call could only be Google's own
+    if dialect == "gemini" and target in ("gemini", "google"):  # a signed call could only be Google's own
         steps = [
             replace(step, foreign=bool(step.reasoning), sealed=bool(step.reasoning)) if isinstance(step, Step) else step
             for step in steps

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.fleets import DEEPSEEK, GLM, answered_by, chain_of, route_in
+from tests.support.matrices import GEMINI_IN_FULL
 from tests.support.provider import Say, quota
 from tests.support.requests import User, long_session, request
 from tests.support.waiting import eventually
@@ -50,7 +51,7 @@ def run_session(proxy, dialect, after_each=lambda: None):
         after_each()
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages", "gemini"])
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_totals_equal_what_the_provider_billed(priced_proxy, provider, dialect):
     run_session(priced_proxy, dialect)
     priced_proxy.restart()
@@ -76,7 +77,7 @@ def test_the_first_cut_loses_more_cache_than_it_saves(priced_proxy):
     assert next(saved["cost_saved"] for saved in savings if saved["cost_saved"]) < 0
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "messages", "gemini"])
+@pytest.mark.parametrize("dialect", GEMINI_IN_FULL)
 def test_the_file_holds_no_prompt_or_output(priced_proxy, dialect):
     run_session(priced_proxy, dialect)
     priced_proxy.stop()
