@@ -42,7 +42,7 @@ def answer_to(body, key="right"):
         (lambda body: move_signature(body, 3), "missing a thought_signature"),
         (lambda body: parts(body)[2].update(thoughtSignature=seal("Other")), "Corrupted"),
         (interleave, "missing a thought_signature"),
-        (lambda body: parts(body, 2).pop(), "one each"),
+        (lambda body: parts(body, 2).pop(), "must have one result"),
         (lambda body: body["contents"].append({"role": "user", "parts": [parts(body, 2).pop()]}), "one each"),
         (lambda body: body.update(model="m"), 'Unknown name "model"'),
         (lambda body: body.update(stream=True), 'Unknown name "stream"'),

@@ -106,7 +106,7 @@ def test_claudes_thinking_and_hour_long_writes_are_counted(row_for):
     usage |= {"cache_creation_input_tokens": 120, "cache_creation": {"ephemeral_1h_input_tokens": 100}}
     reply = {"content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn", "usage": usage}
     body = request("messages", [User("Hi")], model="a", stream=False)
-    row = row_for(httpx.Response(200, json=reply), PAID | {"dialect": "messages"}, "messages", body)
+    row = row_for(httpx.Response(200, json=reply), PAID | {"dialect": "messages"}, "/messages", body)
     assert (cost_in(row), row["reasoning"]) == (("priced", 1 + 200 + 25 + 50), 3)
 
 
