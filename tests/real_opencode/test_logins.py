@@ -19,6 +19,7 @@ pytestmark = pytest.mark.full
 each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 EVERY_LOGIN = [(version, login) for version in VERSIONS for login in (CODEX, *COPILOT)] + [(2, SIGN_IN)]
 OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "content-encoding")
+TRACE_IDS = ("b3", "traceparent")
 SPENT = Fail(429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_in_seconds": 3600}})
 
 
@@ -59,6 +60,7 @@ def ours(received):
 def comparable(received):
     """The path, headers and body, less the ids that each session makes anew."""
     headers = {name: value for name, value in received.headers.items() if name not in OF_THE_CONNECTION}
+    headers |= {name: "ID" for name in TRACE_IDS if name in headers}
     text = json.dumps({"path": received.path, "headers": headers, "body": received.body})
     return json.loads(re.sub(r"(ses|msg)_[0-9a-zA-Z]{20,}", "ID", text))
 
@@ -84,6 +86,7 @@ def test_the_vendor_gets_what_opencode_would_have_sent(version, login, log_in):
     assert direct.headers["host"] + direct.path.partition("?")[0] == login.url
     assert not came_directly(proxied)
     assert proxied.headers["authorization"] == f"Bearer {TOKEN}"
+    assert comparable(proxied)["headers"] == comparable(direct)["headers"]
     assert comparable(proxied) == comparable(direct)
     assert "left alone" not in run.stderr
 
@@ -101,7 +104,7 @@ def test_a_compressed_body_reaches_the_vendor_through_the_proxy(log_in):
 @each_version
 def test_a_tool_loop_is_pruned(version, log_in):
     launcher = log_in(version, CODEX)
-    launcher.allow(["chatgpt"], prune={"mode": "aggressive"})
+    launcher.allow(["chatgpt"], prune={"mode": "lean"})
     files = {
         f"part{n}.txt": "".join(f"part {n}, line {line}: {'filler ' * 8}\n" for line in range(500)) for n in range(14)
     }
@@ -171,6 +174,25 @@ def test_without_a_proxy_for_it_the_request_goes_directly(version, on_the_port, 
     assert (run.returncode, came_directly(received), ours(received)) == (0, True, [])
     assert {asked.path for asked in stranger.requests} == ({"/healthz"} if on_the_port == "a stranger" else set())
     assert not any(ours(asked) or "authorization" in asked.headers for asked in stranger.requests)
+
+
+@each_version
+def test_without_run_the_proxy_learns_the_role_and_project_by_a_token_in_a_file(version, log_in, start_proxy):
+    launcher = log_in(version, CODEX)
+    urls = {"chatgpt-codex": launcher.vendor.url}
+    proxy = start_proxy({"logins": ["chatgpt"], "login_urls": urls, "token": "sesame"})
+    proxy.client.headers["x-tokenweir-token"] = "sesame"
+    write_files(launcher.home, {"token": "sesame"})
+    plugin = [PLUGIN_FOLDER.as_uri(), {"origin": proxy.url, "token": "{file:~/token}"}]
+    launcher.global_config({"plugin": [plugin], "agent": {"auditor": {"mode": "primary", "prompt": "You audit."}}})
+
+    run = without_us(launcher, *launcher.arguments, "--agent", "auditor", "hello")
+
+    status = proxy.status()
+    assert status["sessions"], run.stderr
+    attempts = proxy.client.get(f"/status/sessions/{status['sessions'][0]['id']}").json()["attempts"]
+    assert [attempt["role"] for attempt in attempts if attempt["role"] != "title"] == ["auditor"]
+    assert launcher.project.name in json.dumps(status["spending"]["all"]["by_project"])
 
 
 @each_version
