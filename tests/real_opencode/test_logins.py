@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
+from tests.support.lab import is_stub
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Fail, Say
 from tests.support.proxy import PATIENCE
+from tests.support.requests import source
 from tests.support.scratch import write_files
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.vendor import CODEX, COPILOT, SIGN_IN, TOKEN, logged_in
@@ -20,6 +22,7 @@ each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 EVERY_LOGIN = [(version, login) for version in VERSIONS for login in (CODEX, *COPILOT)] + [(2, SIGN_IN)]
 OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "content-encoding")
 TRACE_IDS = ("b3", "traceparent")
+LONGEST_LOOP = 40
 SPENT = Fail(429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_in_seconds": 3600}})
 
 
@@ -104,16 +107,14 @@ def test_a_compressed_body_reaches_the_vendor_through_the_proxy(log_in):
 @each_version
 def test_a_tool_loop_is_pruned(version, log_in):
     launcher = log_in(version, CODEX)
-    launcher.allow(["chatgpt"], prune={"mode": "lean"})
-    files = {
-        f"part{n}.txt": "".join(f"part {n}, line {line}: {'filler ' * 8}\n" for line in range(500)) for n in range(14)
-    }
-    write_files(launcher.project, files)
+    launcher.allow(["chatgpt"], prune={"fold": False})
+    write_files(launcher.project, {f"part{number}.py": source(number, 600) for number in range(LONGEST_LOOP)})
 
     def script(received):
-        if received.is_title or len(received.results) == len(files):
+        results = received.results
+        if received.is_title or len(results) == LONGEST_LOOP or any(map(is_stub, results)):
             return Say("All done.")
-        return Say(calls=[launcher.client.read(f"part{len(received.results)}.txt")])
+        return Say(calls=[launcher.client.read(f"part{len(results)}.py")])
 
     launcher.vendor.script = script
     run = launcher.run(*launcher.arguments, "read every part")
@@ -121,8 +122,8 @@ def test_a_tool_loop_is_pruned(version, log_in):
     assert "All done." in run.stdout, run.stderr
     sent = steps(launcher.vendor)
     assert not any(map(came_directly, sent))
-    assert "part 0, line 250" in sent[1].results[0]
-    assert "part 0, line 250" not in sent[-1].results[0], run.stderr
+    assert source(0, 600).splitlines()[-1] in sent[1].results[0]
+    assert is_stub(sent[-1].results[0]), run.stderr
 
 
 @each_version
@@ -149,7 +150,7 @@ def test_a_toast_names_the_fallback(version, log_in, provider, tmp_path):
     launcher.vendor.script = lambda received: SPENT
 
     with terminal(launcher, tmp_path) as screen:
-        screen.showing("Ask anything")
+        screen.showing("GPT-6 Sol")
         screen.say("hello there")
         assert "Now answering: spare" in screen.showing("Now answering")
 
