@@ -11,7 +11,6 @@ from tests.support.lab import is_stub
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Fail, Say
 from tests.support.proxy import PATIENCE
-from tests.support.requests import source
 from tests.support.scratch import write_files
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.vendor import CODEX, COPILOT, SIGN_IN, TOKEN, logged_in
@@ -22,7 +21,7 @@ each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 EVERY_LOGIN = [(version, login) for version in VERSIONS for login in (CODEX, *COPILOT)] + [(2, SIGN_IN)]
 OF_THE_CONNECTION = ("host", "connection", "content-length", "accept-encoding", "content-encoding")
 TRACE_IDS = ("b3", "traceparent")
-LONGEST_LOOP = 40
+LONGEST_LOOP = 60
 SPENT = Fail(429, {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_in_seconds": 3600}})
 
 
@@ -108,21 +107,20 @@ def test_a_compressed_body_reaches_the_vendor_through_the_proxy(log_in):
 def test_a_tool_loop_is_pruned(version, log_in):
     launcher = log_in(version, CODEX)
     launcher.allow(["chatgpt"], prune={"fold": False})
-    write_files(launcher.project, {f"part{number}.py": source(number, 600) for number in range(LONGEST_LOOP)})
 
     def script(received):
         results = received.results
         if received.is_title or len(results) == LONGEST_LOOP or any(map(is_stub, results)):
             return Say("All done.")
-        return Say(calls=[launcher.client.read(f"part{len(results)}.py")])
+        return Say(calls=[launcher.client.shell(f"seq {len(results)} 1900")])
 
     launcher.vendor.script = script
-    run = launcher.run(*launcher.arguments, "read every part")
+    run = launcher.run(*launcher.arguments, "count")
 
     assert "All done." in run.stdout, run.stderr
     sent = steps(launcher.vendor)
     assert not any(map(came_directly, sent))
-    assert source(0, 600).splitlines()[-1] in sent[1].results[0]
+    assert "\n1000\n" in sent[1].results[0]
     assert is_stub(sent[-1].results[0]), run.stderr
 
 
