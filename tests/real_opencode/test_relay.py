@@ -21,11 +21,15 @@ each_version = pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
 
+def tiers_in(dialect):
+    return TIERS | ({"plan": "xhigh"} if dialect == "gemini" else {})  # Google has no `max`
+
+
 def two_profiles(provider, dialect):
     def profile(name, **fields):
-        effort = {"levels": list(TIERS.values())}
+        effort = {"levels": list(tiers_in(dialect).values())}
         usual = {"provider": "lab", "model": f"{name}-model", "retention": "zero-retention"}
-        return usual | {"effort": effort, "roles": TIERS} | fields
+        return usual | {"effort": effort, "roles": tiers_in(dialect)} | fields
 
     return {
         "providers": {"lab": {"base_url": provider.url, "dialect": dialect}},
@@ -135,7 +139,7 @@ def test_plan_and_title_requests_get_their_tiers(version, dialect, opencode, pro
     run = client.run("Plan the work", f"{proxy.url}/v1", "first", dialect, agent="plan")
 
     assert run.returncode == 0, run.stdout + run.stderr
-    assert [received.effort for received in main_requests(provider)] == [TIERS["plan"]] * 2
+    assert [received.effort for received in main_requests(provider)] == [tiers_in(dialect)["plan"]] * 2
     # Here OpenCode itself asks for less than the tier, and that stands.
     title_effort = "none" if (version, dialect) == (2, "responses") else TIERS["title"]
     assert {received.effort for received in provider.requests if received.is_title} == {title_effort}

@@ -35,6 +35,8 @@ def test_a_task_survives_a_failover_to_a_strict_provider(
 
     first.script = lambda received: quota(3600) if received.results else work(received)
     strict = second.script = Strict(target, work)
+    if (dialect, target) == ("gemini", "google"):
+        strict.issued = second.issued = first.issued
     each = [{"host": {"dialect": dialect}}, {"host": strict.target.host(second), "model": strict.target.model}]
     proxy = start_proxy(chain_of(first, second, each=each))
 
@@ -49,7 +51,12 @@ def test_a_task_survives_a_failover_to_a_strict_provider(
     assert "alpha" in sent[-1].results[0]
     assert "beta" in sent[-1].results[1]
     own = [seal(by_results[step].reasoning) for step in (2, 4)]
-    assert seals(sent[-1]) == ([] if "chat" in (dialect, strict.target.dialect) else own)
+    if (dialect, target) == ("gemini", "google"):  # one Gemini model takes another's signatures
+        own.insert(0, seal(by_results[0].reasoning))
+    # Chat has no place for a seal, but version 2 returns the one that Google puts on a call.
+    if "chat" in (dialect, strict.target.dialect) and (version, target) != (2, "google"):
+        own = []
+    assert seals(sent[-1]) == own
 
 
 @pytest.mark.full

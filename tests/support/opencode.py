@@ -50,7 +50,8 @@ class OpenCode:
         name, provider = "opencode", {"options": {"baseURL": base_url}}
         options = {"baseURL": base_url, "apiKey": "client-key"}
         if dialect == "gemini":
-            name, provider = "google", {"options": options, "models": {model: {"reasoning": True}}}
+            # Told that the model reasons, version 1 would ask for `high` in every request.
+            name, provider = "google", {"options": options, "models": {model: {}}}
         elif dialect:
             name, provider = (
                 "proxy",
