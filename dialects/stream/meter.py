@@ -8,7 +8,7 @@ from ..usage import stated_cost
 _PIECES_COUNTED_AT_ONCE = 256
 
 
-class Meter:
+class ReplyMeter:
     """The provider's latest count and stated cost, and the output that has come since."""
 
     def __init__(self) -> None:

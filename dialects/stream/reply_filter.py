@@ -10,7 +10,7 @@ from ..events import OUTPUT, Done, Event, Fault, Finish, FinishReason, Seal, Tex
 from ..reply_format import ReplyWriter
 from . import sse
 from .call_gate import CallGate, Frame, Judge
-from .meter import Meter
+from .meter import ReplyMeter
 
 _PROSE = (Text, Thought)
 _NO_USAGE_YET = re.compile(rb', ?"usage": ?null')
@@ -38,7 +38,7 @@ class ReplyFilter:
         self.needs_writer = bool(judge and judge.on_withheld)  # a withheld call would leave a gap in the numbering
         self.usage_field: str | None = None  # where a chat client reads usage, if the provider may put it elsewhere
         self.hides_usage = False  # it was asked for on the ledger's behalf, and not by the client
-        self.meter = Meter()
+        self.meter = ReplyMeter()
         # Given the prompt's reported tokens, the words of an overflow if they show that the server cut it.
         self.truncation_check: Callable[[int], str | None] | None = None
         self.reason: FinishReason | None = None

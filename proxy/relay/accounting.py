@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ...config.settings import Prune
 from ...dialects.events import Usage
-from ...dialects.stream.meter import Meter
+from ...dialects.stream.meter import ReplyMeter
 from ...dialects.stream.reply_filter import ReplyFilter
 from ...profiles.pricing import cost_of, cost_of_input
 from ...profiles.route import PriceClass, Route
@@ -73,7 +73,7 @@ def _may_be_billed(row: AttemptRow, reply: ReplyFilter) -> bool:
     return row.outcome in _NOT_REFUSED
 
 
-def _estimated_usage(incoming: Incoming, route: Route, fit: Fit, meter: Meter, finished: bool) -> Usage | None:
+def _estimated_usage(incoming: Incoming, route: Route, fit: Fit, meter: ReplyMeter, finished: bool) -> Usage | None:
     """The provider's counts with the gaps filled in. None if there are no gaps."""
     reported = meter.usage
     output = reported.output + meter.uncounted_output
