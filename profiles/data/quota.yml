@@ -70,12 +70,15 @@ allowances:
   - {<<: *codex, name: secondary window, remaining: x-codex-secondary-used-percent, reset: x-codex-secondary-reset-at}
 
   # Copilot: clients. Not every model or request draws on it.
-  - name: premium requests
+  - &copilot
+    name: premium requests
     unit: percent
     remaining: x-quota-snapshot-premium_interactions#rem
     reset: x-quota-snapshot-premium_interactions#rst
     refills: at_reset
     takes: nothing
+  - {<<: *copilot, name: session limit, remaining: "x-usage-ratelimit-session#rem", reset: "x-usage-ratelimit-session#rst"}
+  - {<<: *copilot, name: weekly limit, remaining: "x-usage-ratelimit-weekly#rem", reset: "x-usage-ratelimit-weekly#rst"}
 
 # Providers that send no such header, and whose free models may draw on one daily count. Source: Zen gateway, ipRateLimiter
 shared_by_free_models: [opencode]

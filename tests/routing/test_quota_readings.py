@@ -65,8 +65,11 @@ def test_the_wait_that_headers_call_for(provider, headers, seconds):
     assert wait(book_of(headers, provider)) == pytest.approx(seconds, abs=0.01)
 
 
-def test_a_header_may_hold_several_fields():
-    (reading,) = read({"x-quota-snapshot-premium_interactions": "ent=300&rem=82.9&rst=2027-01-16T08%3A00%3A00Z"})
+@pytest.mark.parametrize(
+    "header", ["x-quota-snapshot-premium_interactions", "x-usage-ratelimit-session", "x-usage-ratelimit-weekly"]
+)
+def test_a_header_may_hold_several_fields(header):
+    (reading,) = read({header: "ent=300&rem=82.9&rst=2027-01-16T08%3A00%3A00Z"})
     assert (reading.remaining, reading.limit, reading.full_at) == (82.9, 100, NOW + 86400)
 
 
