@@ -1,6 +1,7 @@
 """The models that tokenweir adds to OpenCode's picker."""
 
 from ...core.jsonio import Json, as_object, present
+from ...dialects.dialect import GEMINI
 from ...profiles.registry import AUTO_NAMES, Registry
 from ...profiles.route import Route
 from .addresses import AUTO_TITLE, OWN_PROVIDER, provider_options
@@ -19,16 +20,18 @@ def picker_entries(registry: Registry, config: Json, routed: dict[str, str]) -> 
             return name
         return OWN_PROVIDER
 
+    def entry(title: str, route: Route) -> Json:
+        is_googles_client = listed_under(route) != OWN_PROVIDER and route.provider.dialect == GEMINI.name
+        return _model_entry(title, route, is_googles_client)
+
     offered: dict[str, Json] = {}
     narrowest = _narrowest_start(registry)
     if narrowest:
-        offered[listed_under(narrowest)] = {
-            name: _model_entry(AUTO_TITLE.format(name), narrowest) for name in AUTO_NAMES
-        }
+        offered[listed_under(narrowest)] = {name: entry(AUTO_TITLE.format(name), narrowest) for name in AUTO_NAMES}
     for name, route in registry.profiles.items():
         home = listed_under(route)
         if not registry.is_shipped(name) and name not in registry.catalog.models(home):
-            offered.setdefault(home, {})[name] = _model_entry(route.profile.title or name, route)
+            offered.setdefault(home, {})[name] = entry(route.profile.title or name, route)
     return offered
 
 
@@ -50,12 +53,19 @@ def for_version_2(model: Json) -> Json:
     return present(name=model["name"], limit=model.get("limit"), variants=variants or None)
 
 
-def _model_entry(title: str, route: Route) -> Json:
+def _model_entry(title: str, route: Route, is_googles_client: bool = False) -> Json:
     context = route.context
     limit = context and {"context": context, "output": route.output_limit or min(_USUAL_OUTPUT, context // 4)}
     return present(
         name=title,
         limit=limit,
         modalities={"input": ["text", "image"], "output": ["text"]} if route.images else None,
-        variants={level: {"reasoningEffort": level} for level in route.levels or ()} or None,
+        variants={level: _variant(level, route, is_googles_client) for level in route.levels or ()} or None,
     )
+
+
+def _variant(level: str, route: Route, is_googles_client: bool) -> Json:
+    """The options that ask for a level of effort. OpenCode's client for Google drops `reasoningEffort`."""
+    if is_googles_client:
+        return as_object(GEMINI.request.with_effort({}, level, route.quirks).get("generationConfig"))
+    return {"reasoningEffort": level}
