@@ -436,3 +436,12 @@ def test_a_growing_session_is_pruned_by_default(rig):
         body = request("responses", long_session(steps), model=MODEL)
         rig.post(body=body)
     assert len(rig.sent.content) < len(wire.encode(body)) * 0.7
+
+
+def test_an_overflow_of_a_plans_smaller_window_tells_opencode_to_compact(rig):
+    rig = rig(**SPARE)
+    too_long = {"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+    rig.answers(httpx.Response(400, json={"error": too_long}))
+    response = rig.post(long_session(3))
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "context_length_exceeded")
+    assert not rig.spare.called

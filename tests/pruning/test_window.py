@@ -262,11 +262,12 @@ def test_a_transcript_of_nothing_but_failed_calls_is_made_to_fit(lab):
     assert tokens(lab.relay(compaction(1, failures))) <= WINDOW
 
 
-@pytest.mark.parametrize("model", ["small", "unbounded"])
-def test_a_compaction_request_that_the_provider_refuses_is_sent_again_shorter(lab, model):
+@pytest.mark.parametrize(("model", "dialect"), [("small", "chat"), ("unbounded", "chat"), ("small", "gemini")])
+def test_a_compaction_request_that_the_provider_refuses_is_sent_again_shorter(lab, model, dialect):
     lab.provider.queue(TOO_LONG)
-    second = lab.relay(compaction(1, transcript(100), model=model))
-    assert tokens(second) < 0.7 * tokens(lab.provider.requests[-2])
+    second = lab.relay(compaction(1, transcript(100), dialect, model=model), dialect)
+    first = [received for received in lab.provider.requests if received.method == "POST"][-2]
+    assert tokens(second) < 0.7 * tokens(first)
 
 
 def test_a_compaction_request_many_times_an_unknown_window_is_made_to_fit(lab):
