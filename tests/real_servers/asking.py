@@ -11,12 +11,18 @@ QUESTION = User("What is the capital of France?")
 
 def small_request(dialect, steps, model=MODEL, reply_tokens=8, **fields):
     limit = "max_output_tokens" if dialect == "responses" else "max_tokens"
-    usual = {"system": "", "tools": False, "temperature": 0, limit: reply_tokens}
+    sampling = {"temperature": 0, limit: reply_tokens}
+    if dialect == "gemini":
+        sampling = {"generationConfig": {"temperature": 0, "maxOutputTokens": reply_tokens}}
+    usual = {"system": "", "tools": False} | sampling
     return request(dialect, steps, model=model, **usual | fields)
 
 
 def offering(body, name):
     """The request with just one of OpenCode's tools, since all five would take seconds to read."""
+    if "contents" in body:
+        declared = [tool for tool in body["tools"][0]["functionDeclarations"] if tool["name"] == name]
+        return body | {"tools": [{"functionDeclarations": declared}]}
     return body | {"tools": [tool for tool in body["tools"] if tool.get("function", tool)["name"] == name]}
 
 
