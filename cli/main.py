@@ -8,6 +8,7 @@ import typer
 
 from ..core.errors import TokenweirError
 from . import commands
+from .jobs_commands import jobs
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})(commands.run)
@@ -20,6 +21,7 @@ app.command()(commands.models)
 app.command()(commands.ask)
 app.add_typer(commands.profiles)
 app.add_typer(commands.fallback)
+app.add_typer(jobs)
 app.command()(commands.report)
 app.command()(commands.replay)
 app.command()(commands.ab)
