@@ -17,8 +17,8 @@ from .places import places_in
 from .progress import CAPPED, LOOPED, LoopTracker
 from .turn import StepCount, count_steps
 
-StubCheck = Callable[[str, Edits], str | None]
-"""Given a call's arguments and the request's edits, says why the call would write a stub into a file, if it would."""
+PruningCheck = Callable[[Call], Veto | None]
+"""Vetoes a call that would damage a file because of what pruning hid from the model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class CallReview:
     progress: LoopTracker
     hidden_tools: Sequence[str]
     edits: Edits
-    copied_stub: StubCheck
+    pruning_veto: PruningCheck
 
     def concerns(self, name: str) -> bool:
         """Whether a call to this tool could be vetoed, so that it must be held until it is whole."""
@@ -116,9 +116,9 @@ class CallReview:
             return Veto("a call that the model kept repeating", LOOPED)
         if call.name in self.hidden_tools:
             return Veto("a call to a hidden tool", f"the {role} role may not use this tool.")
-        reason = self.copied_stub(call.arguments, self.edits)
-        if reason:
-            return Veto("a call that would have written a stub into a file", reason)
+        veto = self.pruning_veto(call)
+        if veto:
+            return veto
         if call.name.lower() in tools.EDITORS:
             return commands.judge_edit(as_object(parsed(call.arguments)), role, self.settings)
         if call.name.lower() in tools.SHELLS:

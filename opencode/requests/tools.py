@@ -7,6 +7,7 @@ from ...dialects.events import Call
 from ...dialects.parts import Part
 
 READ = "read"
+WRITE = "write"
 SHELLS = frozenset({"bash", "shell", "shell_command", "exec_command"})
 READS_RUNNING_COMMAND = "write_stdin"  # not OpenCode's; it gives the rest of a slow command's output
 EDITORS = frozenset({"edit", "write", "patch", "apply_patch", "multiedit"})

@@ -8,10 +8,12 @@ from ...dialects.events import Call
 from ...dialects.parts import Edits
 from ...dialects.stream.call_gate import Judge
 from ...dialects.stream.reply_filter import ReplyFilter
+from ...guards.commands import Veto
 from ...guards.repetition import Repetition
 from ...guards.review import CallReview, Review, hidden_tools, review_request
 from ...opencode.requests import tools
 from ...profiles.route import Route
+from ...pruning.overwrites import unseen_overwrite
 from ...pruning.stubs import copied_stub
 from ...request.facts import RequestFacts
 from ...routing.assessment import TaskAssessment
@@ -39,9 +41,19 @@ class Guarded:
         review = self.review
         if review.progress is None:
             return None
-        calls = CallReview(review.facts, self._settings, review.progress, review.hidden_tools, self.edits, copied_stub)
+        calls = CallReview(review.facts, self._settings, review.progress, review.hidden_tools, self.edits, self._harm)
         on_withheld = self._note_withheld if review.progress.ends_with_text else None
         return Judge(calls.concerns, lambda call: self._replacement(calls, call), on_withheld)
+
+    def _harm(self, call: Call) -> Veto | None:
+        """The harm that the call would do because of pruning."""
+        reason = copied_stub(call.arguments, self.edits)
+        if reason:
+            return Veto("a call that would have written a stub into a file", reason)
+        reason = unseen_overwrite(call, self.review.facts.conversation.parts, self.edits)
+        if reason:
+            return Veto("a write over a file that was out of sight", reason)
+        return None
 
     def _note_withheld(self) -> None:
         self.actions.append("ended the turn at its step cap, with the model's text and without its calls")
