@@ -3,6 +3,11 @@ import pytest
 from tests.support.lab import open_lab, recall_path
 from tests.support.provider import Say
 from tests.support.requests import Step, Use, long_session, parse_reply, read, request, source
+from tests.support.wire import encode
+from tokenweir.dialects.conversation import Conversation
+from tokenweir.dialects.dialect import CHAT
+from tokenweir.dialects.events import Call
+from tokenweir.pruning.overwrites import unseen_overwrite
 
 PATH = "/project/src/cart.py"
 READ = Step(calls=[read(PATH, source(120))])
@@ -31,10 +36,9 @@ def outcome(lab, steps, path=PATH, model="plain"):
     [
         ([ASK, READ, *WORK], PATH),
         ([ASK, READ, *WORK], "./src/cart.py"),
-        ([ASK, WRITTEN, *WORK], PATH),
         ([ASK, READ, *WORK, EDITED], PATH),
     ],
-    ids=["read long ago", "relative path", "written long ago", "only an edit in sight"],
+    ids=["read long ago", "relative path", "only an edit in sight"],
 )
 def test_a_file_that_is_out_of_sight_is_not_written_over(lab, steps, path):
     name, arguments = outcome(lab, steps, path)
@@ -54,6 +58,14 @@ def test_a_file_that_is_out_of_sight_is_not_written_over(lab, steps, path):
 )
 def test_any_other_write_runs(lab, steps, path):
     assert outcome(lab, steps, path)[0] == "write"
+
+
+@pytest.mark.parametrize("is_folded", [True, False])
+def test_an_earlier_write_shows_the_file_until_it_is_folded(is_folded):
+    parts = Conversation(CHAT, encode(request("chat", [ASK, WRITTEN]))).parts
+    edits = {len(parts) - 2: None, len(parts) - 1: None} if is_folded else {}
+    call = Call("call_2", "write", encode({"filePath": PATH, "content": "from memory"}).decode())
+    assert bool(unseen_overwrite(call, parts, edits)) == is_folded
 
 
 def test_a_write_runs_without_pruning(lab):
