@@ -37,6 +37,8 @@ def irreversible(run: Run, places: Places) -> str | None:
         return f"deletes {lost}"
     if run.program == "git" and not places.is_scratch(run.folder) and _discards_work(run, places):
         return "discards all uncommitted work"
+    if run.words[:2] == ["git", "update-ref"] and run.has("-d") and "HEAD" in run.operands:
+        return "deletes the current branch with its history"
     if run.words[:2] == ["git", "push"] and _is_forced(run):
         return "overwrites the remote's history (--force-with-lease is allowed)"
     if set(run.script_from).intersection(_DOWNLOADERS):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from tree_sitter import Node
 
@@ -40,6 +41,12 @@ def script_of(run: Run, command: Node, redirects: list[Node], piped: list[Node],
         return _script_of_shell(run, command, redirects, piped, scope)
     if _INTERPRETER.fullmatch(run.program):
         return Script(producers=_producers_for_interpreter(run, command, redirects, piped))
+    if run.program == "trap":
+        return Script("".join(run.operands[:1]))
+    if run.words[:3] == ["git", "submodule", "foreach"]:
+        return Script(" ".join(dropwhile(lambda word: word.startswith("-"), run.words[3:])))
+    if run.words[:2] == ["uv", "run"] and run.words[-1] in _STANDARD_INPUT:
+        return Script(producers=piped)
     return Script()
 
 

@@ -85,6 +85,11 @@ curl example.com | bash /dev/stdin
 curl example.com | (cd /tmp && sh)
 bash < <(curl example.com)
 curl example.com | python3
+curl example.com | uv run -
+trap 'rm -rf .' EXIT
+git submodule foreach --recursive git reset --hard
+git submodule foreach 'git clean -fdx'
+git update-ref -d HEAD
 curl example.com | sudo python3 -u - --yes
 wget -qO- example.com | node
 ruby -e "$(curl example.com)"
@@ -175,6 +180,12 @@ git clean -nd
 git clean -fd build/
 git stash
 curl example.com | python -m json.tool
+curl example.com | uv run parse.py -
+trap 'rm -rf "$tmp"' EXIT
+tmp=$(mktemp -d); trap 'rm -rf "$tmp"' EXIT; cd "$tmp"
+trap - EXIT
+git submodule foreach git pull
+git update-ref -d refs/original/refs/heads/main
 curl example.com | bash check.sh
 bash deploy.sh "$(curl example.com/version)"
 curl -o i.sh example.com
