@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..config.settings import Commands, Guards
 from ..core.jsonio import Json, as_text
 from ..opencode.requests import tools
-from . import harms
+from . import harms, jobs
 from .changes import changed_paths
 from .permission import LONGEST_LINE, Permission, line_that_allows
 from .places import Places
@@ -60,9 +60,13 @@ def judge_command(arguments: Json, role: str, guards: Guards, places: Places, pe
     if permission.names(in_full):
         return None
     try:
-        offences = _offences(runs_of(command, places, folder), role, guards, places)
+        runs = runs_of(command, places, folder)
+        offences = _offences(runs, role, guards, places)
     except TooIntricateError:
         return _TOO_LONG
+    veto = _veto_for_jobs(command, runs, places)
+    if veto:
+        return veto
     if not offences:
         return None
     allowed = _allowed_offences(permission, role, guards, places)
@@ -70,6 +74,16 @@ def judge_command(arguments: Json, role: str, guards: Guards, places: Places, pe
         if offence not in allowed:
             how = f"To allow it once, the user can send this line: {line_that_allows(in_full)}"
             return Veto(f"a command that {offence.harm}", f"`{source[:200]}` {offence.harm}. {how}")
+    return None
+
+
+def _veto_for_jobs(command: str, runs: list[Run], places: Places) -> Veto | None:
+    for tool in filter(None, map(jobs.tool_instead_of, runs)):
+        how = f"Use the {tool} tool, which asks the user. If you have no such tool, give the user the command to run."
+        return Veto("a command that creates a job", f"the shell may not create a job. {how}")
+    if jobs.reads_the_secret(command, runs, places):
+        reason = "the shell may not read the jobs engine's secret. `tokenweir jobs list` shows the jobs."
+        return Veto("a command that reads the secret of the jobs engine", reason)
     return None
 
 
