@@ -8,6 +8,7 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..config.token import known_token
 from ..core.errors import TokenweirError
+from ..opencode import installation
 from ..opencode.launch import Launch, user_config
 from ..opencode.wiring import files
 from ..opencode.wiring.logins import carried_providers, has_outdated_plugin, still_direct
@@ -43,6 +44,7 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
         warnings += [f"`{name}` is left alone: {reason}" for name, reason in left_alone.items()]
 
         variables = launch.variables(wiring, settings.origin, config)
+        variables[installation.VARIABLE] = installation.describe_installation(sources.named_file)
         if token:
             variables["TOKENWEIR_TOKEN"] = token
         yield RoutedOpenCode(launch.command(), variables, warnings, left_alone)

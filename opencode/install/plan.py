@@ -13,6 +13,7 @@ from ...core.errors import ConfigError
 from ...core.jsonio import Json, as_object
 from ...profiles.data_files import presets
 from ...profiles.registry import Registry
+from .. import installation
 from ..wiring import files
 from ..wiring.addresses import (
     PLUGIN_NAME,
@@ -65,7 +66,9 @@ def plugin_files() -> dict[Path, str]:
     A copy beside OpenCode's config has the same relative path on every machine, and outlives the package's.
     """
     shipped = sorted(file for file in PLUGIN_FOLDER.iterdir() if file.is_file())
-    return {files.config_dir() / PLUGIN_NAME / file.name: read_text(file) for file in shipped}
+    texts = {file.name: read_text(file) for file in shipped}
+    texts[installation.FILE_NAME] = installation.describe_installation()
+    return {files.config_dir() / PLUGIN_NAME / name: text for name, text in texts.items()}
 
 
 def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:

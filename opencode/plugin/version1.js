@@ -1,6 +1,7 @@
 // The hooks for OpenCode 1.
 import { TOKEN_HEADER, bypassWebProxy, place } from "./address.js"
-import { EFFORT_TOOL } from "./effort-tool.js"
+import { startFeatures } from "./features.js"
+import { HostVersion1 } from "./host-version1.js"
 import { Link } from "./link.js"
 import { LoginsVersion1 } from "./logins-version1.js"
 import { startVersion1, titleModelVersion1 } from "./start.js"
@@ -26,11 +27,10 @@ export async function server({ client, worktree, directory }, options) {
   const link = new Link(options, (body) => client.tui.showToast({ body }), [worktree, directory])
   bypassWebProxy(link.origin)
   const logins = new LoginsVersion1(link)
-  const { name, description, properties, answer } = EFFORT_TOOL
   let agents = {}
   let ownProvider
   let startingModel
-  return {
+  const hooks = {
     config: async (config) => {
       agents = config.agent ?? {}
       obeyAddressVariables(config, link.origin, options?.addressVariables)
@@ -68,6 +68,9 @@ export async function server({ client, worktree, directory }, options) {
         logins.stepEnded(properties.part.sessionID)
       }
     },
-    tool: link.offersEffortTool ? { [name]: { description, args: properties, execute: async () => answer } } : {},
   }
+  const host = new HostVersion1(link, directory, client)
+  for (const [name, handler] of Object.entries(hooks)) host.hook(name, handler)
+  await startFeatures(host)
+  return host.hooks()
 }

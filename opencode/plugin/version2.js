@@ -1,6 +1,7 @@
 // The hooks for OpenCode 2's server.
 import { TOKEN_HEADER } from "./address.js"
-import { EFFORT_TOOL } from "./effort-tool.js"
+import { startFeatures } from "./features.js"
+import { HostVersion2 } from "./host-version2.js"
 import { Link } from "./link.js"
 import { hookLoginsVersion2 } from "./logins-version2.js"
 import { NOTICES } from "./notices.js"
@@ -34,19 +35,11 @@ export async function setup(context) {
     await logins.expect(call)
     Object.assign(event.headers, await link.headers({ ...call, baseURL: event.baseURL, token }))
   })
-  if (link.offersEffortTool) {
-    const { name, description, properties, answer } = EFFORT_TOOL
-    const input = { type: "object", properties, required: Object.keys(properties) }
-    const tool = { name, description, input, options: { codemode: false }, execute: async () => ({ content: answer }) }
-    await context.tool.transform((tools) => tools.add(tool))
-  }
-  const stopped = new AbortController()
-  const watch = async () => {
-    for await (const { type, data } of context.event.subscribe({ signal: stopped.signal })) {
-      if (type === "session.step.ended") logins.stepEnded(data.sessionID)
-      if (type === "session.step.ended" || type === "session.execution.succeeded") link.toasts.announce(data.sessionID)
-    }
-  }
-  watch().catch(() => {})
-  return () => stopped.abort()
+  const host = new HostVersion2(link, context)
+  host.onEvent(({ type, data }) => {
+    if (type === "session.step.ended") logins.stepEnded(data.sessionID)
+    if (type === "session.step.ended" || type === "session.execution.succeeded") link.toasts.announce(data.sessionID)
+  })
+  await startFeatures(host)
+  return () => host.stop()
 }

@@ -22,6 +22,7 @@ from ..state.services import Services
 from . import assets, metrics
 from .document import build_status, read_ledger
 from .models import Liveness, Model, ModelList, ResetResult, SessionAttempts, Status
+from .switches import switches
 
 
 class _JsonResponse(JSONResponse):
@@ -61,6 +62,7 @@ class Pages:
             _json_route("/status/reset", self.reset, ResetResult, "POST"),
             _json_route("/status/sessions/{session:path}", self.session, SessionAttempts),
             Route("/status/logins", self.logins),
+            Route("/status/switches", self.switches),
             Route("/status/page/{name}", self.page_file),
             Route("/metrics", self.metrics),
             Route("/events", self.events),
@@ -87,6 +89,9 @@ class Pages:
             for host in served_hosts(settings.logins, settings.login_urls)
         ]
         return _JsonResponse({"logins": list(dict.fromkeys(settings.logins)), "hosts": hosts})
+
+    async def switches(self, request: Request) -> Response:
+        return _JsonResponse(switches(self._services.snapshot.settings))
 
     async def page_file(self, request: Request) -> Response:
         return assets.response(request.path_params["name"])

@@ -1,0 +1,12 @@
+// What the plugin does besides describing requests. A feature is a function that is given the `Host` once, at start.
+import { effortTool } from "./effort-tool.js"
+import { weir } from "./weir.js"
+
+const FEATURES = [
+  effortTool,
+  weir,
+]
+
+export async function startFeatures(host) {
+  for (const feature of FEATURES) await feature(host)
+}

@@ -1,0 +1,29 @@
+// `/weir SUBCOMMAND`: answers the user with no call to a model and no message in the history.
+
+// Each is `{name, description, run}`. `run(host, {session, words})` gives the text to show, or throws.
+const SUBCOMMANDS = [
+]
+
+function help() {
+  return SUBCOMMANDS.map(({ name, description }) => `/weir ${name}: ${description}`).join("\n")
+}
+
+async function answer(host, session, typed) {
+  const [name, ...words] = typed.trim().split(/\s+/)
+  if (!name || name === "help") return { message: help() }
+  const subcommand = SUBCOMMANDS.find((candidate) => candidate.name === name.toLowerCase())
+  if (!subcommand) return { message: `There is no /weir ${name}.\n${help()}`, variant: "warning" }
+  try {
+    return { message: await subcommand.run(host, { session, words }) }
+  } catch (error) {
+    return { message: error.message, variant: "warning" }
+  }
+}
+
+export async function weir(host) {
+  await host.command({
+    name: "weir",
+    description: `tokenweir: ${SUBCOMMANDS.map(({ name }) => name).join(", ")}`,
+    execute: async (session, typed) => host.show(await answer(host, session, typed)),
+  })
+}

@@ -1,0 +1,8 @@
+"""What the plugin may know of the settings: which of its features are on. Never a command or a path."""
+
+from ...config.settings import Settings
+from ...core.jsonio import Json
+
+
+def switches(settings: Settings) -> Json:
+    return {}
