@@ -11,7 +11,7 @@ FILE_NAME = "installation.json"
 
 
 def describe_installation(config_file: Path | None = None) -> str:
-    """The JSON that the plugin's installation.js reads. `config_file` is one that the user named on the command line."""
+    """The JSON that the plugin's installation.js reads. `config_file` is the one that `--config` named."""
     variables: dict[str, str] = {}
     if config_file:
         variables["TOKENWEIR_CONFIG"] = str(config_file.absolute())
