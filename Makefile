@@ -39,7 +39,7 @@ lint: $(VENV)/.dev
 $(VENV)/.runtime: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tokenweir needs Python 3.11 or newer. Name one: make PYTHON=python3.13")'
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) -e .
+	$(INSTALL) -e ".[jobs]"
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime

@@ -149,6 +149,16 @@ class Events(Section):
     webhooks: list[WebAddress] = []
 
 
+class Jobs(Section):
+    """Unattended work: what is offered or done unasked, and where jobs are kept."""
+
+    tools: bool = False
+    resume: bool = False
+    review: Annotated[Literal["off", "risky", "always"], Folded] = "off"
+    database_url: Annotated[str, Field(repr=False)] = ""
+    keep_days: Duration = 30
+
+
 class Settings(Section):
     """All of tokenweir.yml."""
 
@@ -175,6 +185,7 @@ class Settings(Section):
     guards: Guards = Guards()
     governor: Governor = Governor()
     events: Events = Events()
+    jobs: Jobs = Jobs()
     discovery: Discovery = Discovery()
     timeouts: Timeouts = Timeouts()
 

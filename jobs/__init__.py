@@ -1,0 +1,8 @@
+"""Unattended work. All of it runs in the engine, a process of its own that starts on first use.
+
+- `job` is the record of one piece of work, and `records` keeps them in the `database`.
+- `engine` is what each feature is handed, and says how a feature plugs in. `features` lists them.
+- `dispatch` starts jobs that are due, `api` answers the command line and the plugin, and `main` is the process.
+
+Only this folder imports DBOS. Other processes reach it through `client/engine.py`.
+"""
