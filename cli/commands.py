@@ -358,3 +358,13 @@ def list_fallbacks(as_json: AsJson = False, config: ConfigFile = None) -> None:
     from .fallback import show_list
 
     show_list(Sources(config), as_json)
+
+
+def start_engine() -> None:
+    """Start the jobs engine, unless it runs. OpenCode's plugin calls this.
+
+    Example: tokenweir start-engine
+    """
+    from ..client.engine import ensure_engine
+
+    ensure_engine(Sources())

@@ -5,4 +5,5 @@ from ...core.jsonio import Json
 
 
 def switches(settings: Settings) -> Json:
-    return {}
+    jobs = settings.jobs
+    return {"tools": jobs.tools, "resume": jobs.resume, "review": jobs.review}
