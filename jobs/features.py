@@ -1,9 +1,12 @@
 """The features that the engine runs. Importing one registers its workflows with DBOS."""
 
-from . import bridge, follow_ups, record_calls
+from . import bridge, follow_ups, lookup, record_calls
+from .schedules import feature as schedules
 
 FEATURES = [
     bridge.FEATURE,
     follow_ups.FEATURE,
+    lookup.FEATURE,
     record_calls.FEATURE,
+    schedules.FEATURE,
 ]
