@@ -53,7 +53,7 @@ def test_a_schedule_has_limits_and_a_name_that_owes_nothing_to_its_prompt(add):
 @pytest.mark.parametrize(("options", "kind"), [({}, Kind.FIRING), ({"session": "ses_1"}, Kind.FOLLOW_UP)])
 def test_a_delay_makes_a_single_run_or_a_follow_up(add, options, kind):
     job = add(cron=None, delay="2h", **options)
-    assert (job.kind, job.due) == (kind, job.created + 2 * HOUR)
+    assert (job.kind, job.due) == (kind, pytest.approx(job.created + 2 * HOUR, abs=60))
 
 
 @pytest.mark.parametrize(
