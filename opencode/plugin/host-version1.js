@@ -5,6 +5,7 @@ export class HostVersion1 extends Host {
   version = 1
   #handlers = new Map()
   #tools = {}
+  #config = {}
 
   constructor(link, directory, client) {
     super(link, directory)
@@ -40,7 +41,11 @@ export class HostVersion1 extends Host {
     const { name, description, properties, required } = tool
     const execute = (input, { sessionID, agent, abort, ask }) => {
       const call = { session: sessionID, agent, signal: abort }
-      const askUser = (line) => ask({ permission: name, patterns: [line], always: ["*"], metadata: {} })
+      const askUser = (described) => {
+        const permission = this.#isSettled(name, agent) ? name : described
+        // No "always": it would save the name as a pattern, in which the model could have put a `*`.
+        return ask({ permission, patterns: ["*"], always: [], metadata: {} })
+      }
       return this.perform(tool, input, call, askUser)
     }
     this.#tools[name] = { description, args: properties, execute }
@@ -49,7 +54,19 @@ export class HostVersion1 extends Host {
         if (toolID === name) output.jsonSchema = { type: "object", properties, required }
       })
     }
-    if (tool.asks !== false) this.hook("config", (config) => askByDefault(config, name))
+    if (tool.asks !== false) this.hook("config", (config) => this.#askByDefault(config, name))
+  }
+
+  #askByDefault(config, name) {
+    if (typeof config.permission === "string") config.permission = { "*": config.permission }
+    config.permission = { ...config.permission, [`${name}: *`]: "ask" }
+    this.#config = config
+  }
+
+  // Whether the user's config allows or denies the tool by its name.
+  #isSettled(name, agent) {
+    const rule = this.#config.agent?.[agent]?.permission?.[name] ?? this.#config.permission?.[name]
+    return ["allow", "deny"].includes(rule)
   }
 
   // What `server` returns to OpenCode.
@@ -62,11 +79,4 @@ export class HostVersion1 extends Host {
     }
     return hooks
   }
-}
-
-// The last rule that matches wins, so ours must not follow, and thus weaken, a user's `"*": "deny"`.
-function askByDefault(config, name) {
-  if (typeof config.permission === "string") config.permission = { "*": config.permission }
-  config.permission ??= {}
-  if (config.permission["*"] !== "deny") config.permission[name] ??= "ask"
 }

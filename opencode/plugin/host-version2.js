@@ -27,8 +27,11 @@ export class HostVersion2 extends Host {
   async tool(tool) {
     const { name, description, properties, required = Object.keys(properties) } = tool
     const execute = async (input, { sessionID, agent, messageID, id, signal }) => {
-      const request = { sessionID, agent, action: name, save: ["*"], source: { type: "tool", messageID, id } }
-      const askUser = (line) => this.context.permission.assert({ ...request, resources: [line] })
+      const request = { sessionID, agent, resources: ["*"], source: { type: "tool", messageID, id } }
+      const askUser = async (described) => {
+        const action = (await this.#isSettled(name, agent)) ? name : described
+        await this.context.permission.assert({ ...request, action })
+      }
       return { content: await this.perform(tool, input, { session: sessionID, agent, signal }, askUser) }
     }
     const input = { type: "object", properties, required }
@@ -37,8 +40,15 @@ export class HostVersion2 extends Host {
     })
     if (tool.asks === false) return
     await this.context.permission.hook("evaluate", (event) => {
-      if (event.action === name && event.effect === "allow") event.effect = "ask"
+      if (event.action.startsWith(`${name}: `) && event.effect === "allow") event.effect = "ask"
     })
+  }
+
+  // Whether the user's config allows or denies the tool by its name.
+  async #isSettled(name, agentID) {
+    const { data } = await this.context.agent.get({ agentID })
+    const rule = data.permissions.findLast(({ action }) => action === name)
+    return ["allow", "deny"].includes(rule?.effect)
   }
 
   async #watch() {

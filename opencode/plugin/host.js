@@ -17,6 +17,15 @@ import { Installation } from "./installation.js"
 const NOTICE_MS = 10_000
 const READING_MS_PER_CHARACTER = 50
 const READ_ONLY_AGENT = "plan"
+const LONGEST_QUESTION = 700 // characters; a longer one would not fit on the screen
+
+// Both terminals show nothing of a plugin's request but the permission's name. So the name says what the call would do.
+function describedPermission(tool, input) {
+  const description = tool.describe?.(input) ?? JSON.stringify(input)
+  const line = description.replace(/[\s\p{C}]+/gu, " ").trim()
+  if (line.length <= LONGEST_QUESTION) return `${tool.name}: ${line}`
+  return `${tool.name}: ${line.slice(0, LONGEST_QUESTION)} [and ${line.length - LONGEST_QUESTION} more characters]`
+}
 
 export class Host {
   #stopping = new AbortController()
@@ -50,12 +59,12 @@ export class Host {
     await this.link.toasts.show({ title: "tokenweir", message, variant, duration })
   }
 
-  // Runs a call of a tool. `ask` puts a line of text before the user, and throws if they refuse.
+  // Runs a call of a tool. `ask` is given the name of a permission, and throws if it is refused.
   async perform(tool, input, call, ask) {
     if (tool.writes && call.agent === READ_ONLY_AGENT) {
       throw new Error(`The plan agent may not use ${tool.name}, since it could change files.`)
     }
-    if (tool.asks !== false) await ask(tool.describe?.(input) ?? JSON.stringify(input))
+    if (tool.asks !== false) await ask(describedPermission(tool, input))
     return tool.execute(input, { ...call, directory: this.directory })
   }
 
