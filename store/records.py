@@ -44,6 +44,27 @@ class Visit:
 
 
 @dataclass(frozen=True, slots=True)
+class SpentTurn:
+    """A request that no route could take, and that waiting can mend."""
+
+    time: float
+    accounts: dict[str, str]  # by the id of each route that was spent, the fingerprint of the key that it would use
+    no_help: list[str]  # the chain's other routes, except those that only lacked a key
+    may_pass: bool = False  # one of those had a passing fault
+    parent: str | None = None
+    # The rest is what it takes to build the request's chain again, under later settings.
+    role: str = ""
+    named: str = ""  # empty for `auto`
+    keyed_provider: str = ""
+    category: str = "coding"
+    category_named: bool = False
+    tools: bool = False
+    images: bool = False
+    tokens: int = 0
+    pinned: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class SessionState:
     """What is remembered of a session between its requests. The names of the fields are stored."""
 
@@ -70,6 +91,7 @@ class SessionState:
     steps_compacted: int = 0  # of this turn, and no longer in the history
     steps_by_summary: dict[str, int] = field(default_factory=dict[str, int])  # the same, by a summary's checksum
     repeats_asked: int = 0  # by the user, for this turn
+    spent: SpentTurn | None = None  # its last request, titles aside, if that found every route spent
 
 
 class CostSource(StrEnum):

@@ -9,8 +9,9 @@ from ...opencode.requests.retry_text import final_text, is_retried
 from ...profiles.route import Route
 from ...routing import floor, no_route
 from ...routing.failures import Failure
-from ...routing.logins import vendors_answer
+from ...routing.logins import is_plan_limit, vendors_answer
 from ...routing.no_route import FailedRoute
+from ...routing.waiting import with_offer
 from ...routing.way_out import Means
 from ...snapshot.credentials import why_unreachable
 from ...snapshot.fallback_list import keyed_offers
@@ -18,6 +19,7 @@ from ...store.outcomes import FailureKind
 from .incoming import Incoming
 from .recipient import Recipient
 from .reply import profile_header
+from .spent import Offer, note_if_spent
 
 _RETRY_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry")
 
@@ -27,10 +29,14 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
     outcomes = "; ".join(f"{each.route.id}: {each.reason}" for each in failed)
     log.info(f"{incoming.facts.identity.role} -> no route answered ({outcomes or 'none is allowed'})")
     vendors = vendors_answer(failed)
-    if vendors and vendors.failure:
-        await _relay_as_it_came(incoming, vendors.route, vendors.failure, client)
-    else:
+    if vendors is None or vendors.failure is None:
         await _explain(incoming, failed, client)
+        return
+    if is_plan_limit(vendors.failure):
+        offer = await note_if_spent(incoming, failed)
+        if offer and offer.wish.is_on:
+            raise _offering(await _no_route_error(incoming, failed), offer)
+    await _relay_as_it_came(incoming, vendors.route, vendors.failure, client)
 
 
 async def _explain(incoming: Incoming, failed: list[FailedRoute], client: Recipient) -> None:
@@ -44,10 +50,24 @@ async def _explain(incoming: Incoming, failed: list[FailedRoute], client: Recipi
         _refuse_if_too_long(incoming, failed)
         relayed = no_route.relayable(failed)
     if relayed is None or relayed.failure is None:
-        from_opencode = incoming.facts.identity.from_opencode
-        means = await _means(incoming)
-        raise no_route.no_route_error(failed, incoming.chain, means, from_opencode, incoming.services.now())
+        raise _offering(await _no_route_error(incoming, failed), await note_if_spent(incoming, failed))
+    if relayed.kind in (FailureKind.QUOTA, FailureKind.RATE_LIMIT):
+        offer = await note_if_spent(incoming, failed)
+        if offer and offer.wish.is_on and relayed.kind == FailureKind.QUOTA:
+            raise _offering(await _no_route_error(incoming, failed), offer)
     await _relay_error(incoming, relayed.route, relayed.failure, client)
+
+
+async def _no_route_error(incoming: Incoming, failed: list[FailedRoute]) -> RequestError:
+    from_opencode = incoming.facts.identity.from_opencode
+    means = await _means(incoming)
+    return no_route.no_route_error(failed, incoming.chain, means, from_opencode, incoming.services.now())
+
+
+def _offering(error: RequestError, offer: Offer | None) -> RequestError:
+    if offer is None:
+        return error
+    return with_offer(error, offer.wish, offer.text)
 
 
 async def _relay_as_it_came(incoming: Incoming, route: Route, failure: Failure, client: Recipient) -> None:
@@ -89,7 +109,8 @@ async def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> No
         trial = incoming.snapshot.sources.trial
         if trial:  # or the comparison would count the run as a task that failed
             await asyncio.to_thread(trial.limit_file.write_text, failed[0].reason)
-        raise no_route.cap_error(failed, facts.identity.from_opencode, incoming.services.now())
+        error = no_route.cap_error(failed, facts.identity.from_opencode, incoming.services.now())
+        raise _offering(error, await note_if_spent(incoming, failed))
 
 
 def _refuse_if_below_floor(incoming: Incoming, failed: list[FailedRoute]) -> None:

@@ -13,7 +13,7 @@ from ...pruning.observations import raised_key
 from ...request.facts import RequestFacts
 from ...request.session import SessionView, effort_key
 from ...routing.pins import release_pins
-from ...store.records import Pin, SessionState, Visit
+from ...store.records import Pin, SessionState, SpentTurn, Visit
 from ...store.store import KEPT_SESSIONS, Store, read_sessions
 
 MOST_OBSERVATIONS = 1024  # of each kind, for each route
@@ -41,6 +41,8 @@ class Sessions:
     def note_request(self, facts: RequestFacts) -> None:
         """Remember what was last asked for, whose fallback order the status page shows."""
         session_id = facts.identity.session
+        if facts.identity.role != "title":
+            self._change(session_id, spent=None)
         if not facts.identity.is_side_call:
             self._change(session_id, asked=facts.asked_for, asked_as=facts.identity.role)
         elif facts.is_compaction and facts.session.told_to_compact:
@@ -127,6 +129,15 @@ class Sessions:
 
     def note_told_to_compact(self, session_id: str, told: bool) -> None:
         self._change(session_id, told_to_compact=told)
+
+    def note_spent(self, session_id: str, turn: SpentTurn) -> None:
+        self._change(session_id, spent=turn)
+
+    def spent_turn(self, session_id: str) -> SpentTurn | None:
+        """Asking makes no session, so that questions about unknown ones evict none."""
+        if session_id not in self._states:
+            return None
+        return self._state_of(session_id).spent
 
     def note_told_of_training(self, session_id: str) -> None:
         self._change(session_id, told_of_training=True)

@@ -22,6 +22,7 @@ from ..state.services import Services
 from . import assets, metrics
 from .document import build_status, read_ledger
 from .models import Liveness, Model, ModelList, ResetResult, SessionAttempts, Status
+from .spent import spent_status
 from .switches import switches
 
 
@@ -61,6 +62,7 @@ class Pages:
             _json_route("/status", self.status, Status),
             _json_route("/status/reset", self.reset, ResetResult, "POST"),
             _json_route("/status/sessions/{session:path}", self.session, SessionAttempts),
+            Route("/status/spent/{session:path}", self.spent),
             Route("/status/logins", self.logins),
             Route("/status/switches", self.switches),
             Route("/status/page/{name}", self.page_file),
@@ -92,6 +94,9 @@ class Pages:
 
     async def switches(self, request: Request) -> Response:
         return _JsonResponse(switches(self._services.snapshot.settings))
+
+    async def spent(self, request: Request) -> Response:
+        return _JsonResponse(await spent_status(self._services, request.path_params["session"]))
 
     async def page_file(self, request: Request) -> Response:
         return assets.response(request.path_params["name"])
