@@ -42,6 +42,7 @@ def run(
     config: ConfigFile = None,
     port: Port = None,
     opencode: Annotated[str, typer.Option(metavar="PROGRAM", help="The OpenCode to start.")] = "opencode",
+    wait: Annotated[bool, typer.Option("--wait", help="When every route is spent, go on once one returns.")] = False,
 ) -> None:
     """Start OpenCode through the proxy, changing none of its files.
 
@@ -49,7 +50,7 @@ def run(
     """
     from .run import run_opencode
 
-    raise typer.Exit(run_opencode(Sources(config, {"port": port}), opencode, arguments or []))
+    raise typer.Exit(run_opencode(Sources(config, {"port": port}), opencode, arguments or [], wait))
 
 
 def serve(

@@ -1,16 +1,17 @@
 """`tokenweir run`: starts OpenCode through the proxy, and prints a summary when it ends."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from ..client.routed import through_proxy
 from ..client.running import ask_proxy
 from ..client.summary import Summary, summary_since
 from ..client.unrouted import record_unrouted
+from ..client.waiting import attending_waits
 from ..config.loading import Sources
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
-from ..opencode.launch import find_opencode
+from ..opencode.launch import Launch, find_opencode
 from ..opencode.process import run_in_foreground
 from .logins import offer_logins
 from .output import counted, printable
@@ -20,10 +21,12 @@ from .unpruned import unpruned_lines, watched_line
 _MOVES_SHOWN = 3
 
 
-def run_opencode(sources: Sources, program: str, arguments: list[str]) -> int:
+def run_opencode(sources: Sources, program: str, arguments: list[str], wait: bool = False) -> int:
     """Runs OpenCode in the foreground, and returns its exit code."""
     settings = sources.load()
     launch = find_opencode(program, arguments)
+    if wait:
+        _check_can_wait(launch)
     if launch.why_not_routed:
         _say(f"not routed through the proxy: {launch.why_not_routed}")
         return run_in_foreground([launch.program, *launch.arguments], {})
@@ -31,17 +34,31 @@ def run_opencode(sources: Sources, program: str, arguments: list[str]) -> int:
     if not launch.is_headless:
         offer_logins(sources, "yes to run")
         settings = sources.load()
-    with through_proxy(launch, sources, settings) as opencode:
+    with through_proxy(launch, sources, settings) as opencode, ExitStack() as waiting:
         for warning in opencode.warnings:
             _say(warning)
         unrouted = record_unrouted(opencode.left_alone)
         before = ask_proxy(settings, "/status")
-        exit_code = run_in_foreground(opencode.command, opencode.variables)
+        variables = dict(opencode.variables)
+        if wait:
+            variables["TOKENWEIR_WAIT"] = "1"
+        if wait or settings.jobs.resume:
+            say = _say if launch.is_headless else None  # a line would spoil the terminal's screen
+            variables |= waiting.enter_context(attending_waits(sources, settings, say))
+        exit_code = run_in_foreground(opencode.command, variables)
         with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
             _show(summary_since(settings, before), unrouted)
             if sys.stderr.isatty() and not launch.is_headless:
                 _say("to resume through the proxy, use `tokenweir run -- --continue`, not `opencode -s`")
     return exit_code
+
+
+def _check_can_wait(launch: Launch) -> None:
+    """Refuses now, rather than when the quota is spent and nobody is there."""
+    if launch.why_not_routed:
+        raise TokenweirError(f"--wait cannot work, since {launch.why_not_routed}")
+    if "--pure" in launch.arguments:
+        raise TokenweirError("--wait needs our plugin, and `--pure` loads none")
 
 
 def _show(summary: Summary | None, unrouted: list[Json]) -> None:

@@ -1,10 +1,12 @@
 // What the plugin does besides describing requests. A feature is a function that is given the `Host` once, at start.
 import { bridge } from "./bridge.js"
 import { effortTool } from "./effort-tool.js"
+import { wait } from "./wait.js"
 import { weir } from "./weir.js"
 
 const FEATURES = [
   effortTool,
+  wait,
   weir,
   bridge,
 ]

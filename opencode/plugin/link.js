@@ -18,6 +18,7 @@ export class Link {
     this.gateways = new Gateways(this.origin, options?.gateways)
     this.toasts = new Toasts(this.origin, show)
     this.project = projectHeader(folders)
+    this.featureHeaders = {} // what features add to each request
   }
 
   // The headers to add to a request: none, unless its `baseURL` is the proxy.
@@ -36,6 +37,7 @@ export class Link {
       "x-tokenweir-role": role.replace(/[^ -~]/gu, "_"),
       "x-tokenweir-effort": effortPicked && role !== "title" ? "user" : "default",
       ...this.project,
+      ...this.featureHeaders,
     }
   }
 }

@@ -2,6 +2,7 @@
 import { Engine } from "./engine.js"
 import { Installation } from "./installation.js"
 import { NOTICES, PRESENCE } from "./notices.js"
+import { answerAsTerminal } from "./terminals.js"
 
 // This also keeps the server from unloading the folder's plugins as idle while a job waits.
 function reportPresence(context, stopped) {
@@ -17,6 +18,7 @@ function setup(context) {
   const stopping = new AbortController()
   const unsubscribe = context.client.rpc(NOTICES).events.on("notice", (event) => context.ui.toast.show(event.data))
   reportPresence(context, stopping.signal)
+  answerAsTerminal(context, stopping.signal)
   return () => {
     stopping.abort()
     unsubscribe()

@@ -1,7 +1,9 @@
 // `/weir SUBCOMMAND`: answers the user with no call to a model and no message in the history.
+import { WAIT_SUBCOMMAND } from "./wait.js"
 
 // Each is `{name, description, run}`. `run(host, {session, words})` gives the text to show, or throws.
 const SUBCOMMANDS = [
+  WAIT_SUBCOMMAND,
 ]
 
 function help() {

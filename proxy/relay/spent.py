@@ -24,7 +24,7 @@ class Offer:
 async def note_if_spent(incoming: Incoming, failed: list[FailedRoute]) -> Offer | None:
     """Stores the refusal if waiting can mend it. The offer is only for a top session that has our plugin."""
     identity = incoming.facts.identity
-    if not identity.from_opencode or identity.role == "title":
+    if not identity.from_opencode or identity.role == "title" or incoming.snapshot.sources.trial:
         return None
     services = incoming.services
     turn = _turn_of(incoming, failed)

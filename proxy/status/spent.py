@@ -20,6 +20,7 @@ async def spent_status(services: Services, session: str) -> Json:
         "since": turn.time,
         "subagent": turn.parent is not None,
         "may_pass": turn.may_pass,
+        "resumes": services.snapshot.settings.jobs.resume,
         "usable": back_at <= now,
     }
     if math.isinf(back_at):

@@ -15,6 +15,7 @@ class Launcher:
         self.program, self.home, self.project, self.port = program, home, project, free_port()
         self.origin, self._zen_url = f"http://127.0.0.1:{self.port}", zen_url
         self.env = env | {"TOKENWEIR_OFFLINE": "1", "TOKENWEIR_PORT": str(self.port)}
+        self.flags = []  # for `tokenweir run` itself
         self.configure({})
 
     @classmethod
@@ -30,7 +31,7 @@ class Launcher:
         write_files(self.home, {".config/opencode/opencode.jsonc": config})
 
     def command(self, *args):
-        return [*COMMAND, "run", "--opencode", str(self.program), "--", *args]
+        return [*COMMAND, "run", *self.flags, "--opencode", str(self.program), "--", *args]
 
     def start(self, *args, stdin=subprocess.PIPE):
         pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -1,0 +1,116 @@
+"""A turn that finds every route spent goes on when one returns, in the real OpenCode."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+import httpx
+import pytest
+
+from tests.support.engine import EngineProcess
+from tests.support.launch import Launcher
+from tests.support.opencode import VERSIONS
+from tests.support.provider import Say, quota
+from tests.support.proxy import COMMAND
+from tests.support.terminal import needs_tmux, terminal
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.full, pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)]
+PATIENCE = 180  # seconds
+AUDITOR = {"auditor": {"mode": "primary", "prompt": "You audit."}}
+
+
+def working(provider):
+    return [received for received in provider.requests if not received.is_title]
+
+
+def spent_at_first(provider, times=1):
+    """The quota is spent for an hour at each of the first requests."""
+
+    def script(received):
+        if received.is_title or len(working(provider)) > times:
+            return Say("All done.")
+        return quota(3600)
+
+    provider.script = script
+
+
+@pytest.fixture
+def launcher(version, opencode, provider):
+    launcher = Launcher.of(opencode(version), provider.url)
+    launcher.settings = {
+        "providers": {"lab": {"base_url": provider.url}},
+        "profiles": {"only": {"provider": "lab", "model": "only-model", "retention": "zero-retention"}},
+    }
+    launcher.configure(launcher.settings)
+    launcher.global_config({"agent": AUDITOR, "model": "tokenweir/only"})
+    return launcher
+
+
+def proxy_pid(launcher):
+    """The proxy that `run` started is known by its port."""
+    listed = subprocess.run(["pgrep", "-f", f"while-leased --port={launcher.port}$"], capture_output=True, text=True)
+    return int(listed.stdout.split()[0]) if listed.stdout else None
+
+
+def answers(launcher):
+    with contextlib.suppress(httpx.TransportError):
+        return httpx.get(f"{launcher.origin}/healthz", trust_env=False).is_success
+
+
+def kill_proxy(launcher):
+    os.kill(proxy_pid(launcher), signal.SIGKILL)
+    eventually(lambda: not answers(launcher), PATIENCE)
+
+
+def reset(launcher):
+    eventually(lambda: answers(launcher), PATIENCE)
+    httpx.post(f"{launcher.origin}/status/reset", trust_env=False, timeout=30).raise_for_status()
+
+
+@contextlib.contextmanager
+def headless(launcher, command, folder):
+    """Yields the process, and the files that hold its output and its errors."""
+    output, errors = folder / "stdout", folder / "stderr"
+    with output.open("w") as stdout, errors.open("w") as stderr:
+        options = {"cwd": launcher.project, "env": launcher.env, "stdin": subprocess.DEVNULL}
+        process = subprocess.Popen(command, stdout=stdout, stderr=stderr, start_new_session=True, **options)
+    try:
+        yield process, output, errors
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        print(output.read_text(), errors.read_text())
+
+
+def until_said(process, errors, text, times=1):
+    eventually(lambda: errors.read_text().count(text) >= times or process.poll() is not None, PATIENCE)
+    assert process.poll() is None
+
+
+def test_run_waits_twice_and_outlives_its_proxy(launcher, provider, tmp_path):
+    spent_at_first(provider, times=2)
+    launcher.flags = ["--wait"]
+    with headless(launcher, launcher.command("run", "audit this"), tmp_path) as (process, output, errors):
+        until_said(process, errors, "waiting to go on in")
+        kill_proxy(launcher)
+        eventually(lambda: answers(launcher), PATIENCE)
+        assert len(working(provider)) == 1
+        reset(launcher)
+        until_said(process, errors, "waiting to go on in", times=2)
+        reset(launcher)
+        assert process.wait(PATIENCE) == 0
+    assert "All done." in output.read_text()
+    assert len(working(provider)) == 3
+
+
+def test_ctrl_c_ends_a_run_that_waits(launcher, provider, tmp_path):
+    spent_at_first(provider)
+    launcher.flags = ["--wait"]
+    with headless(launcher, launcher.command("run", "audit this"), tmp_path) as (process, _, errors):
+        until_said(process, errors, "waiting to go on in")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+    assert len(working(provider)) == 1
