@@ -19,7 +19,7 @@ function isOn(status) {
 
 // A subagent's failure goes to its parent, whose own next request is the one to wait.
 function isForWaiting(status) {
-  return Boolean(status?.spent) && !status.subagent
+  return Boolean(status?.spent) && !status.parent
 }
 
 function promise(status) {
@@ -27,7 +27,8 @@ function promise(status) {
 }
 
 function addJob(host, session, automatic) {
-  return host.engine.call("POST", "/resume/add", { session, directory: host.directory, automatic })
+  const port = Number(new URL(host.link.origin).port) || undefined
+  return host.engine.call("POST", "/resume/add", { session, directory: host.directory, port, automatic })
 }
 
 // `error` is as OpenCode has it. A provider's own error, passed on whole, has no word on waiting.
@@ -37,8 +38,9 @@ async function turnFailed(host, session, error) {
   const wasTold = JSON.stringify(error ?? "").includes("by itself")
   try {
     if (isOn(status)) {
-      const { job } = await addJob(host, session, true)
-      if (job && !wasTold) await host.show({ message: promise(status) })
+      const { waiting, reason } = await addJob(host, session, true)
+      if (!waiting && reason) throw new Error(reason)
+      if (waiting && !wasTold) await host.show({ message: promise(status) })
     } else if (!wasTold) {
       await host.show({ message: `To have this turn go on by itself ${status.when}, type ${OFFER}.` })
     }
@@ -97,6 +99,7 @@ function isRunOfVersion1(host) {
 }
 
 export async function wait(host) {
+  if (process.env.TOKENWEIR_UNATTENDED) return // the job that owns this server does its own waiting
   const holds = new Holds(host)
   const words = ["offer", wasAskedFor() && "on", isRunOfVersion1(host) && "retry"]
   host.link.featureHeaders[WAIT_HEADER] = words.filter(Boolean).join(" ")

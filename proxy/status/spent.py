@@ -18,7 +18,7 @@ async def spent_status(services: Services, session: str) -> Json:
     status = {
         "spent": True,
         "since": turn.time,
-        "subagent": turn.parent is not None,
+        "parent": turn.parent,
         "may_pass": turn.may_pass,
         "resumes": services.snapshot.settings.jobs.resume,
         "usable": back_at <= now,
