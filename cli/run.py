@@ -1,14 +1,16 @@
 """`tokenweir run`: starts OpenCode through the proxy, and prints a summary when it ends."""
 
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
 
 from ..client.routed import through_proxy
 from ..client.running import ask_proxy
 from ..client.summary import Summary, summary_since
 from ..client.unrouted import record_unrouted
-from ..client.waiting import attending_waits
+from ..client.waiting import keeping_proxy, showing_notices
 from ..config.loading import Sources
+from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
 from ..opencode.launch import Launch, find_opencode
@@ -34,23 +36,31 @@ def run_opencode(sources: Sources, program: str, arguments: list[str], wait: boo
     if not launch.is_headless:
         offer_logins(sources, "yes to run")
         settings = sources.load()
-    with through_proxy(launch, sources, settings) as opencode, ExitStack() as waiting:
+    with through_proxy(launch, sources, settings) as opencode:
         for warning in opencode.warnings:
             _say(warning)
         unrouted = record_unrouted(opencode.left_alone)
         before = ask_proxy(settings, "/status")
-        variables = dict(opencode.variables)
-        if wait:
-            variables["TOKENWEIR_WAIT"] = "1"
-        if wait or settings.jobs.resume:
-            say = _say if launch.is_headless else None  # a line would spoil the terminal's screen
-            variables |= waiting.enter_context(attending_waits(sources, settings, say))
-        exit_code = run_in_foreground(opencode.command, variables)
+        with _ready_to_wait(launch, sources, settings, wait) as for_waiting:
+            exit_code = run_in_foreground(opencode.command, opencode.variables | for_waiting)
         with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
             _show(summary_since(settings, before), unrouted)
             if sys.stderr.isatty() and not launch.is_headless:
                 _say("to resume through the proxy, use `tokenweir run -- --continue`, not `opencode -s`")
     return exit_code
+
+
+@contextmanager
+def _ready_to_wait(launch: Launch, sources: Sources, settings: Settings, wait: bool) -> Generator[dict[str, str]]:
+    """Attends to turns that wait for a route. Yields the variables that tell the plugin so."""
+    may_wait = wait or settings.jobs.resume
+    variables: dict[str, str] = {}
+    if wait:
+        variables["TOKENWEIR_WAIT"] = "1"
+    with keeping_proxy(sources, settings, may_wait), ExitStack() as stack:
+        if may_wait and launch.is_headless:
+            variables["TOKENWEIR_WAIT_NOTICES"] = stack.enter_context(showing_notices(_say))
+        yield variables
 
 
 def _check_can_wait(launch: Launch) -> None:

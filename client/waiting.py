@@ -4,45 +4,57 @@ import tempfile
 import threading
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
+from .engine import address_file
 from .lease import leased_proxy
-from .running import is_running
 
 LOOK_AGAIN = 1  # seconds
 
 
 @contextmanager
-def attending_waits(
-    sources: Sources, settings: Settings, say: Callable[[str], None] | None
-) -> Generator[dict[str, str]]:
-    """Yields the variable by which the plugin's notices reach `say`."""
+def keeping_proxy(sources: Sources, settings: Settings, may_wait: bool) -> Generator[None]:
+    """Replaces a proxy that dies while a turn may be waiting, by itself or in the jobs engine."""
+    with ExitStack() as held:
+
+        def renew() -> None:
+            # The proxy may be a new one that the engine started, and would stop with the engine's lease.
+            if may_wait or address_file().exists():
+                with held.pop_all():
+                    held.enter_context(leased_proxy(sources, settings))
+
+        with _repeating(renew):
+            yield
+
+
+@contextmanager
+def showing_notices(say: Callable[[str], None]) -> Generator[str]:
+    """Yields the name of a file. Each line that the plugin adds to it goes to `say`."""
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8", prefix="tokenweir-") as notices:
+
+        def pass_on() -> None:
+            for line in notices.read().splitlines():
+                say(line)
+
+        with _repeating(pass_on):
+            yield notices.name
+
+
+@contextmanager
+def _repeating(work: Callable[[], None]) -> Generator[None]:
     stopped = threading.Event()
-    with tempfile.TemporaryDirectory(prefix="tokenweir-") as folder, ExitStack() as leases:
-        notices = Path(folder) / "notices"
-        notices.touch()
 
-        def attend() -> None:
-            with notices.open(encoding="utf-8") as lines:
-                while not stopped.wait(LOOK_AGAIN):
-                    with suppress(TokenweirError, OSError):  # the next round tries again
-                        _pass_on(lines.read(), say)
-                        if not is_running(settings):
-                            leases.enter_context(leased_proxy(sources, settings))
+    def repeat() -> None:
+        while not stopped.wait(LOOK_AGAIN):
+            with suppress(TokenweirError, OSError):  # the next round tries again
+                work()
 
-        attendant = threading.Thread(target=attend, daemon=True)
-        attendant.start()
-        try:
-            yield {"TOKENWEIR_WAIT_NOTICES": str(notices)}
-        finally:
-            stopped.set()
-            attendant.join()
-
-
-def _pass_on(text: str, say: Callable[[str], None] | None) -> None:
-    if say:
-        for line in text.splitlines():
-            say(line)
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()

@@ -1,6 +1,6 @@
 """The features that the engine runs. Importing one registers its workflows with DBOS."""
 
-from . import bridge, follow_ups, lookup, record_calls
+from . import bridge, follow_ups, lookup, record_calls, resume
 from .schedules import feature as schedules
 
 FEATURES = [
@@ -8,5 +8,6 @@ FEATURES = [
     follow_ups.FEATURE,
     lookup.FEATURE,
     record_calls.FEATURE,
+    resume.FEATURE,
     schedules.FEATURE,
 ]

@@ -20,7 +20,7 @@ from .engine import Engine
 
 LOOK_AGAIN = 2.0  # seconds
 MOST_WAITS = 5  # for one prompt
-NOTE = "Continue from where you left off. The last request failed only because no model was available, and one is now."
+NOTE = "Continue from where you left off. The last request failed because no model was available, and one is now."
 
 
 class Spent(BaseModel):
@@ -78,7 +78,7 @@ async def watching_proxy(engine: Engine, port: int | None = None) -> AsyncGenera
 
 
 def waiting_for_quota(engine: Engine) -> Callable[[str, Outcome], Awaitable[str | None]]:
-    """The `failed` hook of one unattended turn: if every route was spent, it waits, and gives the note to go on with."""
+    """The `failed` hook of one unattended turn. If every route was spent, it waits, and then gives a note."""
     waits = 0
 
     async def wait(session: str, _: Outcome) -> str | None:

@@ -49,7 +49,9 @@ def _turn_of(incoming: Incoming, failed: list[FailedRoute]) -> SpentTurn:
     facts = incoming.facts
     caller = incoming.arrival.caller
     needs = needs_of(facts, None)
-    with_keys = [route for route in incoming.chain.routes if not why_unreachable(route, caller, incoming.snapshot, True)]
+    with_keys = [
+        route for route in incoming.chain.routes if not why_unreachable(route, caller, incoming.snapshot, True)
+    ]
     return SpentTurn(
         time=incoming.services.now(),
         accounts={each.route.id: incoming.account_for(each.route) for each in failed},

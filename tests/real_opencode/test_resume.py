@@ -12,7 +12,6 @@ from tests.support.engine import EngineProcess
 from tests.support.launch import Launcher
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Say, quota
-from tests.support.proxy import COMMAND
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.waiting import eventually
 
@@ -114,3 +113,55 @@ def test_ctrl_c_ends_a_run_that_waits(launcher, provider, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert len(working(provider)) == 1
+
+
+def resume_jobs(engine):
+    if not engine.address():
+        return []
+    return [job for job in engine.call("/jobs/list")["jobs"] if job["kind"] == "resume"]
+
+
+def until_states(engine, *states):
+    """Newest first."""
+    eventually(lambda: tuple(job["state"] for job in resume_jobs(engine)) == states, PATIENCE)
+
+
+@needs_tmux
+def test_weir_wait_outlives_the_engine_and_the_proxy_and_waits_again(launcher, provider, tmp_path):
+    spent_at_first(provider, times=2)
+    launcher.global_config({"agent": AUDITOR, "model": "tokenweir/only", "default_agent": "auditor"})
+    with EngineProcess(launcher.env) as engine, terminal(launcher, tmp_path) as screen:
+        screen.showing("Auditor")
+        screen.say("audit this")
+        screen.showing("To have this turn go on by itself")
+        screen.say("/weir wait")
+        screen.showing("This turn will go on by itself")
+        engine.kill()
+        kill_proxy(launcher)
+        engine.start()
+        reset(launcher)
+        until_states(engine, "pending", "failed")
+        reset(launcher)
+        print(screen.showing("All done."))
+        until_states(engine, "done", "failed")
+    sent = working(provider)
+    assert len(sent) == 3
+    assert "You audit." in str(sent[-1].body)
+    assert str(sent[-1].body).count("Continue from where you left off") == 2
+
+
+@needs_tmux
+def test_the_setting_waits_unasked_until_the_user_speaks(launcher, provider, tmp_path):
+    spent_at_first(provider)
+    launcher.configure(launcher.settings | {"jobs": {"resume": True}})
+    with EngineProcess(launcher.env) as engine, terminal(launcher, tmp_path) as screen:
+        screen.showing("Build")
+        screen.say("audit this")
+        screen.showing("This turn will go on by itself")
+        until_states(engine, "pending")
+        screen.say("and the tests too")
+        until_states(engine, "pending", "skipped")
+        reset(launcher)
+        print(screen.showing("All done."))
+        until_states(engine, "done", "skipped")
+    assert len(working(provider)) == 2
