@@ -16,11 +16,10 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from ..opencode.sessions.driver import Outcome
+from ..routing.waiting import MOST_WAITS, NOTE
 from .engine import Engine
 
 LOOK_AGAIN = 2.0  # seconds
-MOST_WAITS = 5  # for one prompt
-NOTE = "Continue from where you left off. The last request failed because no model was available, and one is now."
 
 
 class Spent(BaseModel):
@@ -29,6 +28,7 @@ class Spent(BaseModel):
     spent: bool
     since: float = 0
     parent: str | None = None
+    waits: int = 0
     usable: bool = False
     back_at: float | None = None
     when: str = ""

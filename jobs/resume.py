@@ -16,11 +16,12 @@ from ..core.durations import DAY
 from ..core.errors import RequestError
 from ..core.jsonio import Json
 from ..opencode.sessions.transport import ApiError, UnreachableError
+from ..routing.waiting import MOST_WAITS, NOTE
 from .bridge import Bridge
 from .delivery import deliver, stop_turn
 from .engine import Engine, Feature, current
 from .job import Job, Kind, Result, State
-from .quota import LOOK_AGAIN, MOST_WAITS, NOTE, ProxyWatch, Spent, watching_proxy
+from .quota import LOOK_AGAIN, ProxyWatch, Spent, watching_proxy
 
 NAME = "resume when a route returns"
 LOOKS_TO_BELIEVE = 3  # that the session has gone on; during one of OpenCode's own retries it only seems so
@@ -32,7 +33,6 @@ class Spec(BaseModel):
 
     since: float  # when the request was refused
     port: int | None = None  # of the proxy that refused it
-    waits: int = 1  # for this prompt, this one included
     returned: bool = False  # a route has, so the note may have been sent
 
 
@@ -65,24 +65,13 @@ def _job_for(engine: Engine, wish: _Wish, status: Spent) -> Job:
     if same and (same[0].is_open or wish.automatic):
         return same[0]
     spec = Spec(since=status.since, port=wish.port)
-    if wish.automatic:
-        spec.waits += _waits_before(earlier, status.since)
     job_id = hashlib.sha256(f"{wish.session} {status.since} {len(same)}".encode()).hexdigest()[:10]
     job = Job(id=job_id, kind=Kind.RESUME, name=NAME, directory=wish.directory, session=wish.session)
     job = engine.records.add(job.model_copy(update={"due": time.time(), "spec": spec.model_dump()}))
-    if spec.waits > MOST_WAITS:
+    if wish.automatic and status.waits >= MOST_WAITS:
         reason = f"every route was still spent after {MOST_WAITS} waits; `/weir wait` waits again"
         return engine.records.end(job.id, State.FAILED, Result(reason=reason))
     return job
-
-
-def _waits_before(earlier: list[Job], refused_at: float) -> int:
-    """How many waits led to this refusal: none, unless it came in a turn that a resume job began."""
-    for job in earlier:
-        was_under_way = job.is_open or (job.ended or 0) > refused_at
-        if job.spec["returned"] and was_under_way:
-            return job.spec["waits"]
-    return 0
 
 
 async def _cancel(engine: Engine, body: Json) -> Json:

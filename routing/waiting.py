@@ -1,12 +1,14 @@
 """When a turn that found every route spent can go on, and what the user is told of that."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from ..core.durations import duration
 from ..core.errors import RequestError
+from ..dialects.parts import Kind, Part
+from ..opencode.requests.prompts import is_user_speech
 from ..opencode.requests.retry_text import final_text
 from ..profiles.route import Route
 from ..store.outcomes import FailureKind
@@ -14,6 +16,8 @@ from ..store.records import Cooldown
 from .caps import Standing, is_metered
 
 WAIT_HEADER = "x-tokenweir-wait"
+MOST_WAITS = 5  # for one prompt
+NOTE = "Continue from where you left off. The last request failed because no model was available, and one is now."
 _ALLOWANCES = (FailureKind.QUOTA, FailureKind.RATE_LIMIT)
 _RETRY_AT_ONCE = {"retry-after": "1"}
 
@@ -52,8 +56,21 @@ def when_text(back_at: float, now: float) -> str:
     return f"in {duration(back_at - now)} ({moment})"
 
 
-def offer_text(wish: Wish, when: str) -> str:
-    if wish.is_on:
+def waits_so_far(parts: Sequence[Part]) -> int:
+    """How often a job has started this turn again, by its notes since the user last spoke."""
+    waits = 0
+    for part in reversed(parts):
+        if is_user_speech(part) and NOTE not in part.text:
+            break
+        if part.kind is Kind.USER and NOTE in part.text:
+            waits += 1
+    return waits
+
+
+def offer_text(wish: Wish, when: str, waits: int) -> str:
+    if waits >= MOST_WAITS:
+        return f"This turn has waited {waits} times. To have it go on by itself {when}, type `/weir wait`."
+    if wish.is_on or waits:
         return f"This turn will go on by itself {when}, or sooner if a route returns."
     return f"To have this turn go on by itself {when}, type `/weir wait`, or start with `tokenweir run --wait`."
 

@@ -51,6 +51,7 @@ class SpentTurn:
     accounts: dict[str, str]  # by the id of each route that was spent, the fingerprint of the key that it would use
     no_help: list[str]  # the chain's other routes, except those that only lacked a key
     may_pass: bool = False  # one of those had a passing fault
+    waits: int = 0  # that its turn has had already
     parent: str | None = None
     # The rest is what it takes to build the request's chain again, under later settings.
     role: str = ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...routing.failures import CLASSES
 from ...routing.needs import needs_of
 from ...routing.no_route import FailedRoute
-from ...routing.waiting import Wish, offer_text, when_text, wish_of
+from ...routing.waiting import Wish, offer_text, waits_so_far, when_text, wish_of
 from ...snapshot.credentials import why_unreachable
 from ...store.records import SpentTurn
 from ..state.spent_turns import return_times
@@ -41,7 +41,7 @@ async def note_if_spent(incoming: Incoming, failed: list[FailedRoute]) -> Offer 
     wish = wish_of(incoming.arrival.caller.headers, incoming.snapshot.settings.jobs.resume)
     if not wish.has_plugin or identity.parent:
         return None
-    return Offer(wish, offer_text(wish, when_text(back_at, now)))
+    return Offer(wish, offer_text(wish, when_text(back_at, now), turn.waits))
 
 
 def _turn_of(incoming: Incoming, failed: list[FailedRoute]) -> SpentTurn:
@@ -56,6 +56,7 @@ def _turn_of(incoming: Incoming, failed: list[FailedRoute]) -> SpentTurn:
         time=incoming.services.now(),
         accounts={each.route.id: incoming.account_for(each.route) for each in failed},
         no_help=[route.id for route in with_keys],
+        waits=waits_so_far(facts.conversation.parts),
         parent=facts.identity.parent,
         role=facts.identity.role,
         named=facts.named.id if facts.named else "",

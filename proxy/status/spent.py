@@ -19,6 +19,7 @@ async def spent_status(services: Services, session: str) -> Json:
         "spent": True,
         "since": turn.time,
         "parent": turn.parent,
+        "waits": turn.waits,
         "may_pass": turn.may_pass,
         "resumes": services.snapshot.settings.jobs.resume,
         "usable": back_at <= now,

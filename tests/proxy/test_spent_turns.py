@@ -9,6 +9,7 @@ from tests.support.fleets import chain_of
 from tests.support.provider import quota
 from tests.support.streams import URL, asking
 from tokenweir.core.durations import DAY, HOUR
+from tokenweir.routing.waiting import NOTE
 
 
 def spent_for(seconds):
@@ -22,10 +23,12 @@ def hosts(network):
     network.post(url__startswith=HOST_B.url, name="b").mock(return_value=spent_for(HOUR))
 
 
-def send(proxy, wish="offer", role="build", parent=""):
+def send(proxy, wish="offer", role="build", parent="", then=()):
     headers = {"x-opencode-session-id": "ses_1", "x-opencode-parent-session-id": parent}
     headers |= {"x-tokenweir-role": role, "x-tokenweir-wait": wish}
-    return proxy.request("POST", URL, json=asking(max_tokens=1), headers=headers)
+    body = asking(max_tokens=1)
+    body["messages"] += [{"role": "user", "content": text} for text in then]
+    return proxy.request("POST", URL, json=body, headers=headers)
 
 
 def status(proxy):
@@ -115,3 +118,16 @@ def test_a_reset_ends_the_wait_and_an_answer_is_the_end_of_the_record(open_proxy
     network["a"].mock(side_effect=lambda _: answer())
     send(proxy)
     assert status(proxy) == {"spent": False}
+
+
+@pytest.mark.parametrize(
+    ("then", "last_line"),
+    [
+        ([NOTE], "This turn will go on by itself"),
+        ([NOTE] * 5, "This turn has waited 5 times"),
+        ([*[NOTE] * 5, "Now the tests"], "To have this turn go on by itself"),
+    ],
+)
+def test_waits_are_counted_from_the_last_prompt(open_proxy, then, last_line):
+    response = send(open_proxy(chain_of(HOST_A)), then=then)
+    assert message(response).splitlines()[-1].startswith(last_line)

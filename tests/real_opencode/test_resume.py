@@ -28,7 +28,9 @@ def spent_at_first(provider, times=1):
     """The quota is spent for an hour at each of the first requests."""
 
     def script(received):
-        if received.is_title or len(working(provider)) > times:
+        if received.is_title:
+            return Say("A title")
+        if len(working(provider)) > times:
             return Say("All done.")
         return quota(3600)
 
@@ -141,6 +143,7 @@ def test_weir_wait_outlives_the_engine_and_the_proxy_and_waits_again(launcher, p
         engine.start()
         reset(launcher)
         until_states(engine, "pending", "failed")
+        screen.showing("or sooner if a route")
         reset(launcher)
         print(screen.showing("All done."))
         until_states(engine, "done", "failed")
