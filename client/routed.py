@@ -27,6 +27,7 @@ class RoutedOpenCode:
     variables: dict[str, str]
     warnings: list[str]
     left_alone: dict[str, str]  # why each provider that talks directly to its host does
+    proxied: list[str]  # the providers that go through the proxy
 
 
 @contextmanager
@@ -47,7 +48,8 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
         variables[installation.VARIABLE] = installation.describe_installation(sources.named_file)
         if token:
             variables["TOKENWEIR_TOKEN"] = token
-        yield RoutedOpenCode(launch.command(), variables, warnings, left_alone)
+        proxied = [name for name in (*wiring.routed, *wiring.left_alone) if name not in left_alone]
+        yield RoutedOpenCode(launch.command(), variables, warnings, left_alone, proxied)
 
 
 def _left_alone(launch: Launch, wiring: Wiring, settings: Settings) -> dict[str, str]:

@@ -8,9 +8,14 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ..opencode.sessions.driver import Driver, Ending, Outcome, Rule, cancel, family
+from ..opencode.sessions.driver import TURNED_DOWN, Driver, Ending, Outcome, Rule, cancel, family
 
 POLL = 0.5  # seconds
+MOST_RESTARTS = 2  # of a turn whose server keeps dying
+RESTARTED = (
+    "OpenCode was restarted in the middle of your work. A command that was running may have done part of its job, "
+    "so check before you repeat it. Then go on with the task."
+)
 NOBODY_THERE = (
     "This session runs unattended, so nobody can approve or answer this, and it was refused. "
     "Do not try to get around the refusal. Go on with what you can do, and say in your final answer what you could not."
@@ -32,6 +37,7 @@ class Turn:
     session: str | None = None  # one that exists, in place of a fresh one; it keeps its agent, model and rules
     synthetic: bool = False
     unattended: bool = True  # if not, prompts wait for the user
+    cap: float | None = None  # dollars, for the session and its subagents; only `run_unattended` keeps it
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class Hooks:
     # Gets the session and its failure. It may wait, as for quota, and return a note with which the turn goes on.
     # The time limit cuts the wait short.
     failed: Callable[[str, Outcome], Awaitable[str | None]] | None = None
+    # Gets each refusal as it is made. A result lists only those since the last crash.
+    refused: Callable[[str], Awaitable[None]] | None = None
 
 
 async def run_turn(driver: Driver, turn: Turn, hooks: Hooks | None = None) -> TurnResult:
@@ -64,22 +72,114 @@ async def run_turn(driver: Driver, turn: Turn, hooks: Hooks | None = None) -> Tu
     )
     if hooks.opened:
         await hooks.opened(session)
-    refused: list[str] = []
-    if not await driver.was_sent(session, turn.key):
-        while not await driver.is_idle(session):
+    run = _Run(driver, turn, hooks, session)
+    outcome = await run.within_time_limit()
+    diffs = [await driver.diff(session, key) for key in await run.sent_keys()]
+    return TurnResult(outcome.ending, session, outcome.reason, outcome.text, "".join(diffs), refused=run.refused)
+
+
+@dataclass
+class _Run:
+    """A turn under way. It is made of legs: the prompt, then each note with which it went on."""
+
+    driver: Driver
+    turn: Turn
+    hooks: Hooks
+    session: str
+    refused: list[str] = field(default_factory=list[str])
+
+    async def within_time_limit(self) -> Outcome:
+        """The limit is a time of day, so it also counts while the engine is down or the machine sleeps."""
+        if self._is_late():
+            return await self._stop()
+        legs = asyncio.create_task(self._all_legs())
+        try:
+            while not self._is_late():
+                await asyncio.wait([legs], timeout=POLL)
+                if legs.done():
+                    return legs.result()
+        finally:
+            legs.cancel()
+            await asyncio.wait([legs])
+        return await self._stop()
+
+    async def sent_keys(self) -> list[str]:
+        keys: list[str] = []
+        while await self.driver.was_sent(self.session, self._key(len(keys))):
+            keys.append(self._key(len(keys)))
+        return keys
+
+    def _key(self, leg: int) -> str:
+        if leg == 0:
+            return self.turn.key
+        return f"{self.turn.key}/again-{leg}"
+
+    def _is_late(self) -> bool:
+        return self.turn.deadline is not None and time.time() >= self.turn.deadline
+
+    async def _all_legs(self) -> Outcome:
+        leg = max(0, len(await self.sent_keys()) - 1)
+        text = self.turn.prompt
+        losses = 0
+        while True:
+            outcome = await self._leg(self._key(leg), text)
+            losses += outcome.ending == "lost"
+            note = await self._note_after(outcome)
+            if not note or losses > MOST_RESTARTS:
+                return outcome
+            text = note
+            leg += 1
+
+    async def _note_after(self, outcome: Outcome) -> str | None:
+        """The words with which the turn goes on, if it should."""
+        if outcome.ending == "failed" and self.hooks.failed:
+            return await self.hooks.failed(self.session, outcome)
+        if outcome.ending == "lost" and not self.turn.session:
+            return RESTARTED
+        if outcome.reason == TURNED_DOWN and self.turn.unattended:
+            return NOBODY_THERE
+        return None
+
+    async def _leg(self, key: str, text: str) -> Outcome:
+        while not await self.driver.was_sent(self.session, key):
+            if await self.driver.is_idle(self.session):
+                await self.driver.send(self.session, key, text, synthetic=self.turn.synthetic)
+            if not await self.driver.was_sent(self.session, key):
+                await asyncio.sleep(POLL)
+        while True:
+            outcome = await self.driver.outcome(self.session, key)
+            if outcome and not await self._has_busy_subagents():
+                return outcome
+            if self.turn.unattended:
+                await self._refuse_prompts()
             await asyncio.sleep(POLL)
-        await driver.send(session, turn.key, turn.prompt, synthetic=turn.synthetic)
-    while True:
-        outcome = await driver.outcome(session, turn.key)
-        if outcome:
-            break
-        if turn.deadline and time.time() > turn.deadline:
-            await cancel(driver, session)
-            outcome = Outcome("timed_out", reason="it reached its time limit")
-            break
-        if turn.unattended:
-            for member in await family(driver, session):
-                refused += await driver.refuse_prompts(member, NOBODY_THERE)
-        await asyncio.sleep(POLL)
-    diff = await driver.diff(session, turn.key)
-    return TurnResult(outcome.ending, session, outcome.reason, outcome.text, diff, refused=refused)
+
+    async def _has_busy_subagents(self) -> bool:
+        """One in the background can outlast the turn. Those of a session that we did not open are not ours to await."""
+        if self.turn.session:
+            return False
+        members = await family(self.driver, self.session)
+        return not all([await self.driver.is_idle(member) for member in members])
+
+    async def _refuse_prompts(self) -> None:
+        for member in await family(self.driver, self.session):
+            for refusal in await self.driver.refuse_prompts(member, NOBODY_THERE):
+                self.refused.append(refusal)
+                if self.hooks.refused:
+                    await self.hooks.refused(refusal)
+
+    async def _stop(self) -> Outcome:
+        """Ends a turn whose time is up. One that finished in time, with nobody watching, keeps its outcome."""
+        keys = await self.sent_keys()
+        if not keys:
+            return Outcome("timed_out", reason="it reached its time limit before it could start")
+        outcome = await self.driver.outcome(self.session, keys[-1])
+        if not outcome or not self.turn.session:
+            await cancel(self.driver, self.session)
+        if outcome and outcome.ending == "done":
+            return outcome
+        reason = "it reached its time limit"
+        if outcome and outcome.ending == "failed":
+            reason += f", after a failure: {outcome.reason}"
+        outcome = outcome or await self.driver.outcome(self.session, keys[-1])
+        return Outcome("timed_out", outcome.text if outcome else "", reason)

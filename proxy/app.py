@@ -13,6 +13,7 @@ from .relay.endpoint import Relay
 from .state.leases import Leases
 from .state.services import Services
 from .status.endpoints import Pages
+from .status.job_spending import JobSpending
 
 
 def create_app(services: Services, token: str = "", leases: Leases | None = None) -> ASGIApp:
@@ -31,6 +32,7 @@ def create_app(services: Services, token: str = "", leases: Leases | None = None
 
     routes = [
         *Pages(services).routes,
+        Route("/status/job-spending", JobSpending(services).answer),
         Route("/status/lease", leases, methods=["POST"]),
         Route("/{path:path}", Relay(services)),
     ]

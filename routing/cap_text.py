@@ -8,7 +8,7 @@ from ..core.durations import duration
 from ..core.money import dollars
 from ..profiles.route import Route
 from ..store.outcomes import FailureKind
-from .caps import Limit, Standing
+from .caps import JOB_CAP, Limit, Standing
 from .failures import AttemptError, Failure
 
 _ADJECTIVES = {"session": "session", "day": "daily", "month": "monthly"}
@@ -27,6 +27,8 @@ def _refusal(reason: str, explanation: Sequence[str]) -> AttemptError:
 
 
 def cap_name(limit: Limit) -> str:
+    if limit.setting == JOB_CAP:
+        return "job's spending cap"
     name = f"{_ADJECTIVES[limit.period]} spending cap"
     if limit.routes:
         return f"{name} on {limit.routes[0]}"
@@ -42,6 +44,8 @@ def standing_text(standing: Standing, now: float) -> str:
     if not standing.is_reached:
         state = f"{int(round(standing.spent / limit.dollars * 100, 6))}% used"
     used = f"{dollars(standing.spent)} of {dollars(limit.dollars)} spent {_WHEN[limit.period]}"
+    if limit.setting == JOB_CAP:
+        return f"The {cap_name(limit)} is {state}: {used}. To allow more, add the job again with a larger `{JOB_CAP}`."
     raising = f"To raise it, set `{limit.setting}` in {limit.place}; that applies at once."
     return f"The {cap_name(limit)} is {state}: {used}. {_reset_text(standing, now)} {raising}"
 

@@ -11,6 +11,7 @@ from ..profiles.pricing import PER_MILLION, prices_of
 from ..profiles.registry import Registry
 from ..profiles.route import PriceClass, Route
 
+JOB_CAP = "--cap"  # the `setting` of a job's own limit
 WARNING_SHARE = 0.8
 PRICE_EXAMPLE = "its dollars per million tokens, such as `cost: {input: 3, output: 15}`"
 _ROUNDING = 1e-9  # dollars; ten sums of 0.1 fall short of 1

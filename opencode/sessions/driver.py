@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 Effect = Literal["allow", "ask", "deny"]
 Ending = Literal["done", "failed", "aborted", "timed_out", "lost"]
+TURNED_DOWN = "one of its calls was refused"  # the reason of a turn that OpenCode 1 ended for that
 
 
 @dataclass(frozen=True)

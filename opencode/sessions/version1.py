@@ -10,7 +10,7 @@ from typing import Any
 from ...core.jsonio import Json, as_list, as_object, as_text, dig, objects, present
 from . import common
 from .common import message_id, model_name, unless_missing
-from .driver import Agent, Outcome, Rule, Session
+from .driver import TURNED_DOWN, Agent, Outcome, Rule, Session
 from .transport import ApiError, Transport
 
 _THEIR_NAMES = {"shell": "bash", "subagent": "task"}
@@ -19,11 +19,11 @@ _KEY = "tokenweir_key"
 _LOOKS_FOR_PROMPT = 300
 _LOOK_AGAIN = 0.1  # seconds
 _MOST_SESSIONS = "1000"
-# A tool's error when the user turned it down without a message, which ends the turn.
-_TURNED_DOWN = ("The user rejected permission to use this specific tool call.", "The user dismissed this question")
+# A tool's error when it was refused without a message, which ends the turn. Refusing one call so refuses its siblings.
+_REFUSALS = ("The user rejected permission to use this specific tool call.", "The user dismissed this question")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Version1:
     """A `Driver`, whose methods are described there."""
 
@@ -201,8 +201,8 @@ def _ending(reply: Json) -> Outcome:
         return Outcome("aborted", reason=common.ABORTED)
     if error:
         return Outcome("failed", reason=as_text(dig(error, "data.message")) or as_text(error.get("name")))
-    if any(as_text(dig(part, "state.error")) in _TURNED_DOWN for part in objects(reply["parts"])):
-        return Outcome("aborted", reason="the user refused one of its calls")
+    if any(as_text(dig(part, "state.error")) in _REFUSALS for part in objects(reply["parts"])):
+        return Outcome("aborted", reason=TURNED_DOWN)
     if not dig(reply, "info.time.completed") or dig(reply, "info.finish") in (None, "tool-calls"):
         return common.LOST
     return Outcome("done")

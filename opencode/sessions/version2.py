@@ -15,7 +15,7 @@ from .transport import Transport
 _PAGE = 100  # rows
 
 
-@dataclass(frozen=True)
+@dataclass
 class Version2:
     """A `Driver`, whose methods are described there."""
 
@@ -80,7 +80,7 @@ class Version2:
         return False
 
     async def was_sent(self, session: str, key: str) -> bool:
-        """A prompt that still waits in the inbox does not count. Sending it again wakes the session and adds nothing."""
+        """A prompt that still waits in the inbox does not count. Sending it again only wakes the session."""
         return bool(await unless_missing(self._get(f"/session/{session}/message/{message_id(session, key)}")))
 
     async def send(self, session: str, key: str, text: str, *, synthetic: bool = False) -> None:
@@ -96,7 +96,10 @@ class Version2:
         return await common.confirmed(partial(self._look, session, key))
 
     async def diff(self, session: str, key: str) -> str:
-        return common.unified_diff(await self._get(f"/session/{session}/diff", **{"from": message_id(session, key)}))
+        prompt = await unless_missing(self._get(f"/session/{session}/message/{message_id(session, key)}"))
+        if dig(prompt, "type") != "user":  # it has no diff for a turn that a synthetic note began
+            return ""
+        return common.unified_diff(await self._get(f"/session/{session}/diff", **{"from": prompt["id"]}))
 
     async def refuse_prompts(self, session: str, message: str) -> list[str]:
         refused: list[str] = []

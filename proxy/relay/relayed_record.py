@@ -68,7 +68,8 @@ class RelayedRecord:
     async def reserve(self, method: str, path: str) -> None:
         """Keep to the spending caps. Raises `AttemptError` if one forbids the call, or could not count it."""
         meter = self._services.meter
-        limits = meter.limits_on(self.route)
+        callers = (None, self.row.session, self.row.parent)  # a job's cap is not on the calls of other sessions
+        limits = [limit for limit in meter.limits_on(self.route) if limit.root in callers]
         if not limits or method != "POST" or _NEVER_BILLED.fullmatch(unquote(path)):
             return
         if not self._is_billed_by_token:
