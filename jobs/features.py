@@ -2,8 +2,10 @@
 
 from . import bridge, follow_ups, lookup, record_calls, resume
 from .schedules import feature as schedules
+from .unattended import servers
 
 FEATURES = [
+    servers.FEATURE,
     bridge.FEATURE,
     follow_ups.FEATURE,
     lookup.FEATURE,
