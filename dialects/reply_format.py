@@ -27,6 +27,13 @@ class ReplyReader(ABC):
     def missing_ending(self, reason: FinishReason, usage: Usage) -> bytes:
         """The events that a client needs to take the stream as complete, and that the provider has not sent."""
 
+    @abstractmethod
+    def add_call(self, finish: Json, call: Call) -> bytes:
+        """Edit a stream's finishing event so that the reply ends with `call`. Returns any events to send before it.
+
+        `finish` is empty where the provider sent no such event.
+        """
+
 
 @dataclass(slots=True)
 class Block:
@@ -92,6 +99,13 @@ class ReplyWriter(ABC):
             case _:
                 pass
         return b""
+
+    @classmethod
+    def lone_call(cls, call: Call, index: int) -> bytes:
+        """The events of one call, to go into a stream that already has `index` blocks."""
+        writer = cls(call.call_id, "", 0)
+        block = Block("call", index, call_id=call.call_id, name=call.name)
+        return writer._open(block) + writer._extend("call", call.arguments) + writer._close()
 
     def finish(self) -> bytes:
         """The bytes that close any open block and end the stream."""

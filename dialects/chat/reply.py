@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, present, with_path
-from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought, Usage
+from ..events import Call, CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Text, Thought, Usage
 from ..reply_format import Block, ReplyReader, ReplyWriter, openai_error, write_openai_usage
 from ..stream import sse
 from ..usage import read_openai_usage
@@ -48,6 +48,15 @@ class ChatReader(ReplyReader):
             return b""
         envelope = {key: self._latest[key] for key in ("id", "object", "created", "model") if key in self._latest}
         return sse.event(envelope | {"choices": [{"index": 0, "delta": {}, "finish_reason": _WIRE_REASONS[reason]}]})
+
+    def add_call(self, finish: Json, call: Call) -> bytes:
+        choices = objects(finish.get("choices"))
+        if not choices:
+            return ChatWriter.lone_call(call, 0)
+        written = {"index": 0, **write_signed_call(call.call_id, call.name, call.arguments, "")}
+        choices[0]["delta"] = as_object(choices[0].get("delta")) | {"tool_calls": [written]}
+        choices[0]["finish_reason"] = _WIRE_REASONS["calls"]
+        return b""
 
     def _read(self, payload: Json, holder: str) -> list[Event]:
         """The events of a chunk or a completion. `holder` is the key of a choice's message."""

@@ -4,7 +4,7 @@ import re
 from typing import cast
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed, present, with_path, without
-from ..events import CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Seal, TextSeal, Thought, Usage
+from ..events import Call, CallPiece, Event, Fault, Finish, FinishReason, OtherOutput, Seal, TextSeal, Thought, Usage
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_text
 from ..stream import sse
 from ..usage import read_gemini_usage
@@ -71,6 +71,13 @@ class GeminiReader(ReplyReader):
         if self._finish:
             return b""
         return sse.event({"candidates": [_candidate([]) | {"finishReason": _WIRE_REASONS[reason]}]})
+
+    def add_call(self, finish: Json, call: Call) -> bytes:
+        block = Block("call", 0, call_id=call.call_id, name=call.name)
+        for candidate in objects(finish.get("candidates"))[:1]:
+            parts = objects(dig(candidate, "content.parts"))
+            candidate["content"] = {"role": "model", "parts": [*parts, _part(block, call.arguments)]}
+        return b""
 
     def _read_usage(self, counts: object) -> list[Event]:
         """Every chunk has counts, and most only repeat the last."""

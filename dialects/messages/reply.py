@@ -1,7 +1,7 @@
 """Replies from /messages."""
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, dumps, objects, parsed
-from ..events import CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Thought, Usage
+from ..events import Call, CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Thought, Usage
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_fault, read_text
 from ..stream import sse
 from ..usage import read_messages_usage
@@ -33,6 +33,7 @@ class MessagesReader(ReplyReader):
     def __init__(self) -> None:
         self._usage: Json = {}
         self._open_calls: set[int] = set()
+        self._next_index = 0
         self._has_reason = False
         self._stopped = False
 
@@ -42,6 +43,7 @@ class MessagesReader(ReplyReader):
             case "content_block_delta":
                 return self._read_delta(key, as_object(payload.get("delta")))
             case "content_block_start":
+                self._next_index = key + 1
                 return self._read_block(key, as_object(payload.get("content_block")))
             case "content_block_stop" if key in self._open_calls:
                 return [CallPiece(key, {}, last=True)]
@@ -76,6 +78,10 @@ class MessagesReader(ReplyReader):
         if not self._stopped:
             ending += _STOP_EVENT
         return ending
+
+    def add_call(self, finish: Json, call: Call) -> bytes:
+        as_object(finish.get("delta"))["stop_reason"] = _WIRE_REASONS["calls"]
+        return MessagesWriter.lone_call(call, self._next_index)
 
     def _read_block(self, key: int, block: Json) -> list[Event]:
         match block.get("type"):

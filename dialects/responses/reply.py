@@ -1,7 +1,7 @@
 """Replies from /responses."""
 
 from ...core.jsonio import Json, as_count, as_object, as_text, dig, objects
-from ..events import CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Text, Thought, Usage
+from ..events import Call, CallPiece, Done, Event, Fault, Finish, FinishReason, OtherOutput, Seal, Text, Thought, Usage
 from ..reply_format import (
     Block,
     ReplyReader,
@@ -98,6 +98,14 @@ class ResponsesReader(ReplyReader):
         response = self._response | _outcome(reason, usage) | {"output": self._items}
         kind = f"response.{response['status']}"
         return sse.event({"type": kind, "sequence_number": self._next_sequence, "response": response})
+
+    def add_call(self, finish: Json, call: Call) -> bytes:
+        response = as_object(finish.get("response"))
+        output = objects(response.get("output")) or self._items
+        item = {"status": "completed", **write_call(call.call_id, call.name, call.arguments)}
+        self._items = [*output, {"id": f"{_ID_PREFIXES['call']}_{call.call_id}{len(output)}", **item}]
+        response["output"] = self._items
+        return ResponsesWriter.lone_call(call, len(output))
 
     def _read_unsent_prose(self, response: Json) -> list[Event]:
         """The reasoning and text that only the last event holds."""

@@ -10,6 +10,7 @@ from ..events import OUTPUT, Done, Event, Fault, Finish, FinishReason, Seal, Tex
 from ..reply_format import ReplyWriter
 from . import sse
 from .call_gate import CallGate, Frame, Judge
+from .closing_call import CallAdder, ClosingCall
 from .meter import ReplyMeter
 
 _PROSE = (Text, Thought)
@@ -34,6 +35,7 @@ class ReplyFilter:
         self._reader = source.reader()
         self._framer = sse.Framer()
         self._gate = CallGate(judge)
+        self._adder: CallAdder | None = None
         self.writer: ReplyWriter | None = None  # set where the reply cannot be relayed as it is
         self.needs_writer = bool(judge and judge.on_withheld)  # a withheld call would leave a gap in the numbering
         self.usage_field: str | None = None  # where a chat client reads usage, if the provider may put it elsewhere
@@ -63,6 +65,10 @@ class ReplyFilter:
     def broken(self) -> bool:
         """Nothing more of the reply will be passed on."""
         return self.fault is not None or self.halted or (self._ended and self.reason is None)
+
+    def close_with(self, closing: ClosingCall) -> None:
+        """Have the reply end with this call, if the model finishes it with none of its own."""
+        self._adder = CallAdder(closing, self._reader)
 
     def feed(self, chunk: bytes) -> bytes:
         """The client's bytes for the next chunk of a stream."""
@@ -173,6 +179,10 @@ class ReplyFilter:
         if self.broken:
             return b""
         released = self._gate.push(frame)
+        if self._adder:
+            released = self._adder.push(released, relayed=self.writer is None)
+            if self._adder.added:
+                self.reason = "calls"
         if self.writer:
             return self._written(released, self.writer)
         return self._relayed(released)
