@@ -369,3 +369,13 @@ def start_engine() -> None:
     from ..client.engine import ensure_engine
 
     ensure_engine(Sources())
+
+
+def hook(moment: str, session: str, directory: Annotated[Path, typer.Argument()] = Path()) -> None:
+    """Run the hooks of one moment of a session, as the plugin does.
+
+    Example: tokenweir hook idle test
+    """
+    from .hook import run_moment
+
+    run_moment(moment, session, directory.absolute())

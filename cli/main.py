@@ -26,6 +26,7 @@ app.command()(commands.report)
 app.command()(commands.replay)
 app.command()(commands.ab)
 app.command()(commands.inspect)
+app.command(hidden=True)(commands.hook)
 app.command(hidden=True)(commands.start_engine)
 
 

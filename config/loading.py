@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from ..core.errors import ConfigError
 from .files import read_yaml
+from .hooks import Hooks
 from .paths import config_dir
 from .schema import Section, merged, validated
 from .settings import Settings
@@ -33,11 +34,7 @@ class Sources:
     def file(self) -> Path:
         if self.named:
             return Path(self.named).expanduser()
-        usual = config_dir() / "tokenweir.yml"
-        other = config_dir() / "tokenweir.yaml"
-        if _is_there(other) and not _is_there(usual):
-            return other
-        return usual
+        return usual_file()
 
     @property
     def folders(self) -> list[Path]:
@@ -55,6 +52,22 @@ class Sources:
         for source, layer in layers.items():
             combined = merged(combined, validated(Settings, layer, source).model_dump(exclude_unset=True))
         return validated(Settings, combined, str(self.file))
+
+
+def usual_file() -> Path:
+    usual = config_dir() / "tokenweir.yml"
+    other = config_dir() / "tokenweir.yaml"
+    if _is_there(other) and not _is_there(usual):
+        return other
+    return usual
+
+
+def global_hooks() -> Hooks:
+    """The hooks of the usual file alone. A project can supply a variable or a named file, and so any command."""
+    file = usual_file()
+    if not _is_there(file):
+        return Hooks()
+    return validated(Settings, read_yaml(file), str(file)).hooks
 
 
 def _is_there(file: Path) -> bool:

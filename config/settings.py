@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PlainSerializer, PositiveFloat, PositiveInt
 
+from .hooks import Hooks
 from .keep import KeepPatterns
 from .logins import Logins, LoginUrls
 from .quirks import Quirks
@@ -186,6 +187,7 @@ class Settings(Section):
     governor: Governor = Governor()
     events: Events = Events()
     jobs: Jobs = Jobs()
+    hooks: Hooks = Hooks()
     discovery: Discovery = Discovery()
     timeouts: Timeouts = Timeouts()
 

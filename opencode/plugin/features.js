@@ -2,11 +2,15 @@
 import { bridge } from "./bridge.js"
 import { effortTool } from "./effort-tool.js"
 import { wait } from "./wait.js"
+import { hooks } from "./hooks.js"
+import { reviewer } from "./reviewer.js"
 import { weir } from "./weir.js"
 
 const FEATURES = [
   effortTool,
   wait,
+  hooks,
+  reviewer,
   weir,
   bridge,
 ]

@@ -1,7 +1,5 @@
 """How the `reviewer` agent is called through OpenCode's own tool for subagents."""
 
-import re
-
 from ...core.jsonio import dumps
 from ...dialects.conversation import Conversation
 from ...dialects.events import Call
@@ -15,20 +13,18 @@ AFTER_REVIEW = (
 )
 _DESCRIPTION = "Review this turn (tokenweir)"
 _AGENT_PARAMETERS = {"task": "subagent_type", "subagent": "agent"}  # OpenCode 1's tool, and OpenCode 2's
-_LISTED = re.compile(rf"^\W*{AGENT}\W*(?::|$)", re.MULTILINE)
+_LISTED = rb"\n- reviewer:"  # in the tool's description, as JSON
 _MOST_PATHS = 50
 
 
 def tool_that_calls_it(conversation: Conversation) -> str | None:
     """The request's tool for subagents, if that lists the reviewer. OpenCode omits an agent that is denied."""
-    if _AGENT_PARAMETERS.keys().isdisjoint(conversation.tool_names):
+    request = conversation.dialect.request
+    if request.option(conversation.fields, request.tool_choice_field) == request.no_tool_choice:
         return None
-    options = conversation.dialect.request.read_options(conversation.fields)
-    if options.tool_choice == "none":
-        return None
-    for tool in options.tools:
-        if tool.name in _AGENT_PARAMETERS and _LISTED.search(tool.description):
-            return tool.name
+    for name, tool in zip(conversation.tool_names, request.tools(conversation.fields), strict=True):
+        if name in _AGENT_PARAMETERS and _LISTED in dumps(tool):
+            return name
     return None
 
 

@@ -7,6 +7,7 @@ from ...dialects.dialect import Dialect
 from ...dialects.events import Call
 from ...dialects.parts import Edits
 from ...dialects.stream.call_gate import Judge
+from ...dialects.stream.closing_call import ClosingCall
 from ...dialects.stream.reply_filter import ReplyFilter
 from ...guards.commands import Veto
 from ...guards.repetition import Repetition
@@ -18,6 +19,7 @@ from ...pruning.stubs import copied_stub
 from ...request.facts import RequestFacts
 from ...routing.assessment import TaskAssessment
 from .incoming import Incoming
+from .review_step import closing_review, notes_on_reviews
 
 
 class Guarded:
@@ -29,13 +31,17 @@ class Guarded:
         self.actions: list[str] = []  # what the guards did, in words for the user
         if review.progress and review.progress.news:
             self.actions.append(review.progress.news)
+        self.closing: ClosingCall | None = None
         self._settings = settings
         self._watches_prose = settings.repetition and review.facts.conversation.stream and not route.passthrough
         self._vetoes = 0
 
     def reply_filter(self, dialect: Dialect) -> ReplyFilter:
         prose_check = Repetition if self._watches_prose else None
-        return ReplyFilter(dialect, self._judge(), prose_check)
+        reply_filter = ReplyFilter(dialect, self._judge(), prose_check)
+        if self.closing:
+            reply_filter.close_with(self.closing)
+        return reply_filter
 
     def _judge(self) -> Judge | None:
         review = self.review
@@ -81,7 +87,7 @@ def guard(incoming: Incoming, route: Route, edits: Edits) -> Guarded:
     facts = incoming.facts
     settings = incoming.snapshot.settings
     try:
-        review = review_request(facts, route, settings.guards, lambda: _reminders(facts, settings.governor))
+        review = review_request(facts, route, settings.guards, lambda: _notes(incoming))
     except Exception as defect:
         log_defect("the guards failed, so the request goes without them", defect)
         review = Review(facts, hidden_tools(facts, route, settings.guards))
@@ -89,7 +95,13 @@ def guard(incoming: Incoming, route: Route, edits: Edits) -> Guarded:
         incoming.services.sessions.note_steps(facts.identity.session, review.step_count)
     if review.progress and review.progress.stop_message:
         raise RunawayError(review.progress.stop_message)
-    return Guarded(review, edits, route, settings.guards)
+    guarded = Guarded(review, edits, route, settings.guards)
+    guarded.closing = closing_review(incoming, review, guarded.actions.append)
+    return guarded
+
+
+def _notes(incoming: Incoming) -> dict[int, str]:
+    return _reminders(incoming.facts, incoming.snapshot.settings.governor) | notes_on_reviews(incoming)
 
 
 def _reminders(facts: RequestFacts, governor: Governor) -> dict[int, str]:

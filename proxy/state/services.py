@@ -26,6 +26,7 @@ from .history_cache import HistoryCache
 from .latency import RouteLatency
 from .meter import Meter
 from .sessions import Sessions
+from .turns import Turns
 
 DISK_PATIENCE = 0.25  # seconds
 
@@ -63,6 +64,7 @@ class Services:
         self.feed = EventBus(self.upstream, self.in_background)
         self.history_cache = HistoryCache()
         self.held = HeldRequests()
+        self.turns = Turns()
         self.latency = RouteLatency()
         self.token_caps: dict[tuple[str, str], int] = {}  # by model and account, as learnt from refusals
         self.refused_fields = RefusedFields()

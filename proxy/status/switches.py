@@ -6,4 +6,5 @@ from ...core.jsonio import Json
 
 def switches(settings: Settings) -> Json:
     jobs = settings.jobs
-    return {"tools": jobs.tools, "resume": jobs.resume, "review": jobs.review}
+    hooks = dict.fromkeys(settings.hooks.moments, True)
+    return {"tools": jobs.tools, "resume": jobs.resume, "review": jobs.review, "hooks": hooks}
