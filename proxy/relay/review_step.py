@@ -23,7 +23,7 @@ def notes_on_reviews(incoming: Incoming) -> dict[int, str]:
 
 
 def closing_review(incoming: Incoming, review: Review, announce: Callable[[str], None]) -> ClosingCall | None:
-    """The call that this request's reply must end with if it is the turn's last. A defect here only loses the review."""
+    """The call that ends this request's reply, if that is the turn's last. A defect only loses the review."""
     if not _is_on(incoming) or review.progress is None:
         return None
     try:
