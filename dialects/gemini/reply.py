@@ -8,7 +8,7 @@ from ..events import Call, CallPiece, Event, Fault, Finish, FinishReason, OtherO
 from ..reply_format import Block, ReplyReader, ReplyWriter, read_text
 from ..stream import sse
 from ..usage import read_gemini_usage
-from .blocks import SIGNATURE, can_be_signature
+from .blocks import PLACEHOLDER_SIGNATURE, SIGNATURE, can_be_signature
 
 UNPARSED_ARGUMENTS = "invalid_json"  # holds arguments that are not an object, which is all that `args` can be
 _WIRE_REASONS: dict[FinishReason, str] = {
@@ -73,7 +73,7 @@ class GeminiReader(ReplyReader):
         return sse.event({"candidates": [_candidate([]) | {"finishReason": _WIRE_REASONS[reason]}]})
 
     def add_call(self, finish: Json, call: Call) -> bytes:
-        block = Block("call", 0, call_id=call.call_id, name=call.name)
+        block = Block("call", 0, seal=PLACEHOLDER_SIGNATURE, call_id=call.call_id, name=call.name)
         for candidate in objects(finish.get("candidates"))[:1]:
             parts = objects(dig(candidate, "content.parts"))
             candidate["content"] = {"role": "model", "parts": [*parts, _part(block, call.arguments)]}

@@ -1,9 +1,19 @@
 // The user's hooks. The proxy says only which moments have any; `tokenweir hook` reads the commands and runs them.
+import { appendFileSync } from "node:fs"
 import { REMEMBERED_SESSIONS } from "./toasts.js"
 
 const NO_TIME_LIMIT = 0 // each hook has its own
 const SIDE_PROMPTS = ["You are a title generator", "You are a context summarization agent"]
 const ENDS_OF_TURN = ["succeeded", "failed", "interrupted"].map((outcome) => `session.execution.${outcome}`)
+
+// `opencode run` shows no toasts. `tokenweir run` names a file, which it prints at the end.
+function showWithoutTerminal(failures) {
+  const file = process.env.TOKENWEIR_HOOK_FAILURES
+  for (const failure of failures) {
+    if (file) appendFileSync(file, `${failure}\n`)
+    else if (process.argv.slice(2).includes("run")) console.error(`tokenweir: ${failure}`)
+  }
+}
 
 class Moments {
   #sessions = new Map() // each a promise of `{isSubagent, context}`
@@ -33,9 +43,10 @@ class Moments {
 
   // OpenCode may tell of one turn's end twice.
   turnEnded(session) {
-    if (!this.#working.delete(session)) return
+    if (!this.#working.delete(session)) return undefined
     const running = this.#run("idle", session).finally(() => this.#running.delete(running))
     this.#running.add(running)
+    return running
   }
 
   deleted(session) {
@@ -74,8 +85,7 @@ class Moments {
     const fresh = failures.filter((failure) => !this.#shown.has(failure))
     if (!fresh.length) return
     for (const failure of fresh) this.#shown.add(failure)
-    // `opencode run` shows no toasts.
-    if (process.argv.slice(2).includes("run")) for (const failure of fresh) console.error(`tokenweir: ${failure}`)
+    showWithoutTerminal(fresh)
     await this.host.show({ message: fresh.join("\n"), variant: "warning" })
   }
 }
@@ -116,11 +126,14 @@ async function hookVersion2(host, names) {
     add(system, await moments.contextFor(sessionID))
     add(system, await moments.beforeCompaction(sessionID))
   })
+  // The turn waits for this hook. After the events below, `opencode run` ends its server at once.
+  await host.hook("experimental.idle", async ({ sessionID }) => {
+    await moments.turnEnded(sessionID)
+  })
   host.onEvent(({ type, data }) => {
     if (ENDS_OF_TURN.includes(type)) moments.turnEnded(data.sessionID)
     if (type === "session.deleted") moments.deleted(data.sessionID)
   })
-  host.stopped.addEventListener("abort", () => moments.finish())
 }
 
 export async function hooks(host) {
