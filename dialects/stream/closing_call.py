@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..events import Call, CallPiece, Done, Finish
+from ..events import Call, Done, Finish
 from ..reply_format import ReplyReader
 from .call_gate import Frame
 
@@ -30,7 +30,7 @@ class CallAdder:
         """The frames that may now pass. `relayed`: the client gets their bytes, and not their events rewritten."""
         passing: list[Frame] = []
         for frame in frames:
-            self._has_calls = self._has_calls or any(isinstance(event, CallPiece) for event in frame.events)
+            self._has_calls = self._has_calls or any(isinstance(event, Call) for event in frame.events)
             if self._held or Finish("stop") in frame.events:
                 self._held.append(frame)
             else:
