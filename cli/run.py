@@ -13,6 +13,7 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
+from ..opencode.hooks.failures import failures_told_to
 from ..opencode.launch import Launch, find_opencode
 from ..opencode.process import run_in_foreground
 from .logins import offer_logins
@@ -41,8 +42,11 @@ def run_opencode(sources: Sources, program: str, arguments: list[str], wait: boo
             _say(warning)
         unrouted = record_unrouted(opencode.left_alone)
         before = ask_proxy(settings, "/status")
-        with _ready_to_wait(launch, sources, settings, wait) as for_waiting:
-            exit_code = run_in_foreground(opencode.command, opencode.variables | for_waiting)
+        with (
+            _ready_to_wait(launch, sources, settings, wait) as for_waiting,
+            failures_told_to(_say, wanted=launch.is_headless and bool(settings.hooks.moments)) as for_hooks,
+        ):
+            exit_code = run_in_foreground(opencode.command, opencode.variables | for_waiting | for_hooks)
         with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
             _show(summary_since(settings, before), unrouted)
             if sys.stderr.isatty() and not launch.is_headless:
