@@ -1,5 +1,6 @@
 """`tokenweir jobs add`: hands a prompt to the engine, and says when it will run and what could keep it from running."""
 
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -17,13 +18,22 @@ from .output import print_result, printable
 _MOST_READ = 1_000_000  # bytes; the engine refuses a prompt long before this
 
 
-def add(sources: Sources, prompt: str | None, folder: Path, options: Json, as_json: bool) -> None:
+def add(sources: Sources, prompt: str | None, folder: Path, opencode: str, options: Json, as_json: bool) -> None:
     """`options` are fields of the engine's `Order`, which checks them."""
     refuse_in_agent_shell("tokenweir jobs add", "schedule_task")
     zone = options["zone"] or local_zone()
     order = options | {"prompt": _read(prompt), "directory": str(folder.expanduser().resolve()), "zone": zone}
+    if not options["session"]:
+        order["program"] = _path_of(opencode)
     answer = call(sources, "/schedules/add", order)
     print_result(answer, partial(_show, zone=ZoneInfo(zone)), as_json)
+
+
+def _path_of(program: str) -> str:
+    found = shutil.which(program)
+    if not found:
+        raise ConfigError(f"cannot find `{program}`; install OpenCode, or name it with --opencode")
+    return str(Path(found).absolute())
 
 
 def _read(prompt: str | None) -> str:

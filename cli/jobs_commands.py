@@ -45,6 +45,7 @@ def add_job(
     zone: Annotated[
         str | None, typer.Option("--tz", metavar="ZONE", help="Such as Europe/Berlin. This machine's unless given.")
     ] = None,
+    opencode: Annotated[str, typer.Option(metavar="PROGRAM", help="The OpenCode to run it with.")] = "opencode",
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -56,7 +57,7 @@ def add_job(
 
     when = {"cron": cron, "at": at, "delay": delay, "zone": zone}
     how = {"session": session, "name": name, "agent": agent, "model": model, "time_limit": time_limit, "cap": cap}
-    add(Sources(config), prompt, folder, when | how, as_json)
+    add(Sources(config), prompt, folder, opencode, when | how, as_json)
 
 
 @jobs.command("list")

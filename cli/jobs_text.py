@@ -1,5 +1,6 @@
 """Jobs, as text for a terminal. A model wrote some of it, so all of it goes through `printable`."""
 
+import textwrap
 from datetime import datetime, tzinfo
 
 from ..core.durations import duration
@@ -9,6 +10,7 @@ from .output import counted, print_table, printable
 
 _KINDS = {"firing": "run", "follow_up": "follow-up"}
 _CHILDREN_SHOWN = 50
+_LONGEST_STATE = 70
 
 
 def kind_of(job: Json) -> str:
@@ -31,7 +33,7 @@ def show_jobs(jobs: list[Json]) -> None:
     if not jobs:
         print("No jobs. `tokenweir jobs add --help` shows how to add one.")
         return
-    rows = [[job["id"], job["name"], kind_of(job), _state(job), _when(job), _cost(job)] for job in jobs]
+    rows = [[job["id"], job["name"], kind_of(job), _brief_state(job), _when(job), _cost(job)] for job in jobs]
     print_table(["Id", "Name", "Kind", "State", "When", "Cost"], rows, right=["Cost"])
 
 
@@ -87,6 +89,10 @@ def _state(job: Json) -> str:
     if reason:
         return f"{state}: {' '.join(reason.split())}"
     return state
+
+
+def _brief_state(job: Json) -> str:
+    return textwrap.shorten(_state(job), _LONGEST_STATE, placeholder=" ...")
 
 
 def _when(job: Json) -> str:

@@ -27,6 +27,7 @@ class Spec(BaseModel):
     zone: str
     agent: str | None = None
     model: str | None = None
+    program: str | None = None  # OpenCode's path, since a service has a bare PATH
     time_limit: float  # seconds
     cap: float
     # If a session asked for the job: its agent's rules as they then were, and its own.
@@ -55,6 +56,7 @@ class Order(BaseModel):
     name: str | None = None
     agent: str | None = None
     model: str | None = None
+    program: str | None = None
     time_limit: str | None = None
     cap: str | None = None
     session: str | None = None  # makes it a follow-up there
@@ -69,6 +71,7 @@ def job_for(order: Order, now: float) -> Job:
         zone=order.zone or local_zone(),
         agent=order.agent,
         model=order.model,
+        program=order.program,
         time_limit=_time_limit(order.time_limit),
         cap=_cap(order.cap),
     )

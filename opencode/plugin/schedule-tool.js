@@ -28,6 +28,7 @@ async function schedule(host, input, { session, agent, directory, signal }) {
     at: input.at || null,
     delay: input.in || null,
     zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    program: process.execPath,
     session: isFollowUp(input) ? session : null,
     asked_by: { session, agent },
   }

@@ -1,0 +1,88 @@
+"""One run of a prompt in a fresh, unattended session."""
+
+import time
+from pathlib import Path
+
+from dbos import DBOS
+
+from ...core.errors import TokenweirError
+from ...opencode.sessions.driver import Agent
+from ..engine import Engine, current
+from ..job import Job, Result, State
+from ..turn import Hooks, Turn, TurnResult
+from ..unattended.run import PROGRAM, own_server, run_unattended, stop_unattended
+from ..unattended.spending import cost_of
+from .order import Spec
+from .permissions import rules_for
+
+_STATES = {"done": State.DONE, "aborted": State.CANCELLED}
+
+
+@DBOS.workflow(name="firing")
+async def firing(job_id: str) -> None:
+    await _run(job_id)
+
+
+@DBOS.step(name="firing.run", preemptible=True)
+async def _run(job_id: str) -> None:
+    """After a crash it runs again, and finds the same session by the job's id."""
+    engine = current()
+    job = engine.records.update(job_id, state=State.RUNNING)
+    if not job.is_open:
+        return
+    try:
+        turn = await _take_turn(engine, job)
+    except TokenweirError as error:
+        turn = TurnResult("failed", reason=str(error))
+    result = Result(reason=_reason(turn), text=turn.text, diff=turn.diff, cost=turn.cost)
+    engine.records.end(job_id, _STATES.get(turn.ending, State.FAILED), result)
+
+
+async def on_cancel(engine: Engine, job: Job) -> None:
+    """Stops the session, and records what it had spent."""
+    if not job.session:
+        return
+    await stop_unattended(engine, job.session)
+    cost = await cost_of(engine, job.session)
+    engine.records.update(job.id, result=job.result.model_copy(update={"cost": cost}))
+
+
+async def _take_turn(engine: Engine, job: Job) -> TurnResult:
+    spec = Spec.model_validate(job.spec)
+    directory = Path(job.directory)
+    program = _program(spec)
+    agents: list[Agent] = []
+    if spec.agent_rules or spec.session_rules:
+        async with own_server(engine, directory, program) as driver:
+            agents = await driver.agents()
+    turn = Turn(
+        key=job.id,
+        prompt=spec.prompt,
+        title=f"tokenweir job {job.name}",
+        agent=spec.agent,
+        model=spec.model,
+        deadline=(job.started or time.time()) + spec.time_limit,
+        rules=rules_for(spec, agents),
+        cap=spec.cap,
+    )
+
+    async def opened(session: str) -> None:
+        if not engine.records.update(job.id, session=session).is_open:  # its cancel found no session to stop
+            raise TokenweirError("it was cancelled")
+
+    return await run_unattended(engine, directory, turn, Hooks(opened=opened), program)
+
+
+def _program(spec: Spec) -> str:
+    """The OpenCode that the job was added with, unless an upgrade has moved it or this is another machine."""
+    if spec.program and Path(spec.program).exists():
+        return spec.program
+    return PROGRAM
+
+
+def _reason(turn: TurnResult) -> str:
+    """A run that ended well may still have been kept from part of its task."""
+    reasons = [turn.reason]
+    if turn.refused:
+        reasons.append(f"refused, as nobody could be asked: {', '.join(dict.fromkeys(turn.refused))}")
+    return "; ".join(filter(None, reasons))
