@@ -4,10 +4,12 @@ import { effortTool } from "./effort-tool.js"
 import { wait } from "./wait.js"
 import { hooks } from "./hooks.js"
 import { reviewer } from "./reviewer.js"
+import { scheduleTool } from "./schedule-tool.js"
 import { weir } from "./weir.js"
 
 const FEATURES = [
   effortTool,
+  scheduleTool,
   wait,
   hooks,
   reviewer,

@@ -1,8 +1,10 @@
 // `/weir SUBCOMMAND`: answers the user with no call to a model and no message in the history.
+import { jobs } from "./weir-jobs.js"
 import { WAIT_SUBCOMMAND } from "./wait.js"
 
 // Each is `{name, description, run}`. `run(host, {session, words})` gives the text to show, or throws.
 const SUBCOMMANDS = [
+  jobs,
   WAIT_SUBCOMMAND,
 ]
 
