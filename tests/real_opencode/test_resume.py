@@ -12,6 +12,8 @@ from tests.support.engine import EngineProcess
 from tests.support.launch import Launcher
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Say, quota
+from tests.support.proxy import COMMAND, Proxy
+from tests.support.scratch import free_port
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.waiting import eventually
 
@@ -168,3 +170,43 @@ def test_the_setting_waits_unasked_until_the_user_speaks(launcher, provider, tmp
         print(screen.showing("All done."))
         until_states(engine, "done", "skipped")
     assert len(working(provider)) == 2
+
+
+@contextlib.contextmanager
+def own_service(launcher, version):
+    """OpenCode 2's background service, on a port of this test's own."""
+
+    def service(*words):
+        subprocess.run([launcher.program, "service", *words], env=launcher.env, check=True, capture_output=True)
+
+    if version == 1:
+        yield
+        return
+    service("set", "port", str(free_port()))
+    try:
+        yield
+    finally:
+        service("stop")
+
+
+def test_after_setup_a_plain_run_waits_in_its_top_session(version, launcher, provider, tmp_path):
+    tool, key = ("task", "subagent_type") if version == 1 else ("subagent", "agent")
+    delegation = Say(calls=[(tool, {key: "explore", "description": "Look", "prompt": "Look around"})])
+    replies = [delegation, quota(3600), Say("All done.")]
+    provider.script = lambda received: Say("A title") if received.is_title else replies.pop(0)
+    settings = launcher.settings | {"jobs": {"resume": True}}
+    with Proxy(launcher.home, settings, port=launcher.port) as proxy, own_service(launcher, version):
+        subprocess.run([*COMMAND, "setup", "--yes"], env=launcher.env, check=True, capture_output=True)
+        with headless(launcher, [launcher.program, "run", "audit this"], tmp_path) as (process, output, errors):
+            eventually(lambda: proxy.log().count("no route answered") >= 2, PATIENCE)
+            if version == 1:
+                until_said(process, errors, "waiting to go on in")
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(6)
+            proxy.process.kill()
+            proxy.process.wait()
+            proxy.start()
+            reset(launcher)
+            assert process.wait(PATIENCE) == 0
+    assert "All done." in output.read_text()
+    assert "audit this" in str(working(provider)[-1].body)
