@@ -4,7 +4,7 @@ No long timer is set, so a reset, a new fallback or a laptop's sleep shows at th
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from urllib.parse import quote
 
@@ -77,22 +77,13 @@ async def watching_proxy(engine: Engine, port: int | None = None) -> AsyncGenera
         yield watch
 
 
-def waiting_for_quota(engine: Engine) -> Callable[[str, Outcome], Awaitable[str | None]]:
-    """The `failed` hook of one unattended turn. If every route was spent, it waits, and then gives a note."""
-    waits = 0
-
-    async def wait(session: str, _: Outcome) -> str | None:
-        nonlocal waits
-        waits += 1
-        if waits > MOST_WAITS:
-            return None
-        async with watching_proxy(engine) as proxy:
-            while True:
-                status = await proxy.look(session)
-                if not status.spent:
-                    return None
-                if status.usable:
-                    return NOTE
-                await asyncio.sleep(LOOK_AGAIN)
-
-    return wait
+async def wait_for_quota(engine: Engine, session: str, _: Outcome) -> str | None:
+    """The `failed` hook of an unattended turn. If every route was spent, it waits, and then gives a note."""
+    async with watching_proxy(engine) as proxy:
+        status = await proxy.ask(session)
+        while status.spent and status.waits < MOST_WAITS:
+            if status.usable:
+                return NOTE
+            await asyncio.sleep(LOOK_AGAIN)
+            status = await proxy.look(session)
+    return None

@@ -4,11 +4,13 @@ import difflib
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import TokenweirError
 from ...opencode.sessions.driver import Driver, cancel
 from ..engine import Engine
+from ..quota import wait_for_quota
 from ..turn import Hooks, Turn, TurnResult, run_turn
 from .server import Server
 from .servers import Servers
@@ -29,6 +31,7 @@ async def run_unattended(
 ) -> TurnResult:
     """Takes the turn to its end, and may be called again after a crash. A turn that cannot run has `failed`."""
     hooks = hooks or Hooks()
+    failed = hooks.failed or partial(wait_for_quota, engine)
     session = turn.session
     try:
         async with AsyncExitStack() as stack:
@@ -45,7 +48,7 @@ async def run_unattended(
                 if hooks.opened:
                     await hooks.opened(session)
 
-            result = await run_turn(driver, turn, replace(hooks, opened=opened))
+            result = await run_turn(driver, turn, replace(hooks, opened=opened, failed=failed))
     except TokenweirError as error:
         result = TurnResult("failed", session, str(error))
         if session:
