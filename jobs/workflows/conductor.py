@@ -16,7 +16,7 @@ from ..engine import Engine
 from ..job import Job, Result, State
 from .briefing import prompt_of
 from .folders import Folders
-from .stored import StepSpec, WorkflowSpec, steps_of
+from .stored import StepSpec, WorkflowSpec, deadline_of, steps_of
 
 TICK = 0.25  # seconds between looks at the limits, at cancels and at a folder that another workflow holds
 
@@ -92,7 +92,7 @@ class Conductor:
             return workflow.result.reason or "its workflow ended"
         if len(self._steps) != self._spec.steps:
             return "the engine stopped while the workflow was being stored"
-        if self._clock() > (workflow.started or workflow.created) + self._spec.time_limit:
+        if self._clock() > deadline_of(workflow):
             return f"the workflow reached its time limit of {duration(self._spec.time_limit)}"
         spent = self._cost()
         if spent and self._spec.cap is not None and spent >= self._spec.cap:

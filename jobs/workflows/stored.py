@@ -20,6 +20,7 @@ class WorkflowSpec(BaseModel):
     unattended: bool  # on our own server; if not, in the OpenCode whose session called the tool
     time_limit: float  # seconds
     cap: float | None = None  # dollars
+    agent: str | None = None  # of the parent that we open on our own server
 
 
 class StepSpec(BaseModel):
@@ -47,6 +48,10 @@ def store(records: Records, workflow: Job, graph: Graph, roles: Mapping[str, Rol
         )
         records.add(job)
     return workflow
+
+
+def deadline_of(workflow: Job) -> float:
+    return (workflow.started or workflow.created) + WorkflowSpec.model_validate(workflow.spec).time_limit
 
 
 def steps_of(records: Records, workflow: Job) -> list[Job]:
