@@ -128,7 +128,7 @@ def test_a_file_is_refused_capped_bound_by_plan_or_cancelled(lab):
     code, output = finished(process)
     assert code == 130
     assert "hang: cancelled" in output
-    assert lab.asked("hang")[0].hung_up.wait(20)
+    assert lab.asked("hang")[0].disconnected.wait(20)
 
 
 @needs_tmux
@@ -160,5 +160,5 @@ def test_the_tool_asks_shows_its_steps_prompts_and_stops_with_its_session(lab, t
         screen.press("Escape")
         screen.showing("again to interrupt")
         screen.press("Escape")
-        assert lab.asked("hang")[0].hung_up.wait(30)
+        assert lab.asked("hang")[0].disconnected.wait(30)
         assert lab.states() == {"wait": "done", "ask": "done", "hang": "cancelled"}
