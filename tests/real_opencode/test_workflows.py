@@ -28,7 +28,7 @@ class Lab:
         self.client, self.provider, self.steps, self.may_finish = client, provider, [], False
         self.launcher = Launcher.of(client, provider.url)
         profile = {"provider": "lab", "model": "first-model", "retention": "zero-retention"}
-        profile["price"] = {"input": 1, "output": 1}
+        profile["cost"] = {"input": 1, "output": 1}
         self.launcher.configure(
             {"providers": {"lab": {"base_url": provider.url}}, "profiles": {"first": profile}, "jobs": {"tools": True}}
         )
