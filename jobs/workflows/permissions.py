@@ -69,7 +69,9 @@ def _unshadowed(rules: Sequence[Rule]) -> list[Rule]:
     """Leaves out each rule that a later one wholly replaces."""
     kept: list[Rule] = []
     for rule in reversed(rules):
-        if not any(_covers(later.permission, rule.permission) and _covers(later.pattern, rule.pattern) for later in kept):
+        if not any(
+            _covers(later.permission, rule.permission) and _covers(later.pattern, rule.pattern) for later in kept
+        ):
             kept.append(rule)
     return kept[::-1]
 

@@ -25,7 +25,7 @@ class Stage:
         self.active.add(step.name)
         self.together.append(set(self.active))
         await asyncio.sleep(0.001)
-        while self.holding and step.name.startswith("slow"):
+        while self.holding and step.name.startswith("slow"):  # noqa: ASYNC110
             await asyncio.sleep(0.001)
         self.active.remove(step.name)
         state = State.FAILED if step.name.startswith("bad") else State.DONE
@@ -39,7 +39,7 @@ class Stage:
 
     async def reached(self, name):
         async with asyncio.timeout(10):
-            while name not in self.active:
+            while name not in self.active:  # noqa: ASYNC110
                 await asyncio.sleep(0.001)
 
 
