@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 
 const MOST_FAILURES = 5 // in a row, each after an attempt to start the engine again
 const RETRY_MS = 1000
+const PROMPT_SHOWN = 100 // characters of each step's prompt, when the user is asked
 
 const STEP = {
   type: "object",
@@ -33,9 +34,19 @@ export async function workflowTool(host) {
       parallel: { type: "integer", description: "Most steps at once. Default: 4." },
     },
     required: ["name", "steps"],
-    describe: ({ name, steps }) => `${name}: ${Array.isArray(steps) ? steps.length : "no"} steps`,
+    describe,
     execute: (workflow, call) => run(host, workflow, call),
   })
+}
+
+function describe({ name, steps }) {
+  if (!Array.isArray(steps)) throw new Error("`steps` must be a list of steps.")
+  const lines = steps.map((step) => `${step?.id} (${step?.agent ?? "general"}): ${shortened(String(step?.prompt))}`)
+  return `${name}, in ${steps.length} ${steps.length === 1 ? "step" : "steps"}. ${lines.join(" | ")}`
+}
+
+function shortened(prompt) {
+  return prompt.length > PROMPT_SHOWN ? `${prompt.slice(0, PROMPT_SHOWN)}…` : prompt
 }
 
 async function run(host, workflow, { session, agent, directory, signal }) {
