@@ -60,6 +60,22 @@ def add_job(
     add(Sources(config), prompt, folder, opencode, when | how, as_json)
 
 
+@jobs.command("run")
+def run_workflow(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The workflow's steps, in YAML or JSON.")],
+    folder: Annotated[Path, typer.Option("--dir", help="The folder to work in.")] = Path(),
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a workflow now, and print each step's result.
+
+    Example: tokenweir jobs run audit.yml
+    """
+    from .jobs_run import run
+
+    raise typer.Exit(run(Sources(config), file, folder, as_json))
+
+
 @jobs.command("list")
 def list_jobs(
     ended: Annotated[int, typer.Option(ge=0, le=100_000, metavar="N", help="How many ended jobs to list.")] = 20,

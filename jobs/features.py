@@ -3,6 +3,7 @@
 from . import bridge, follow_ups, lookup, record_calls, resume
 from .schedules import feature as schedules
 from .unattended import servers
+from .workflows import feature as workflows
 
 FEATURES = [
     servers.FEATURE,
@@ -12,4 +13,5 @@ FEATURES = [
     record_calls.FEATURE,
     resume.FEATURE,
     schedules.FEATURE,
+    workflows.FEATURE,
 ]

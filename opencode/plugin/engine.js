@@ -40,8 +40,9 @@ export class Engine {
       signal: AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean)),
     })
     const answer = await response.json()
-    if (!response.ok) throw new Error(answer?.error?.message ?? `the jobs engine answered ${response.status}`)
-    return answer
+    if (response.ok) return answer
+    const { status } = response
+    throw Object.assign(new Error(answer?.error?.message ?? `the jobs engine answered ${status}`), { status })
   }
 
   // Runs `work` again and again, a second apart, whenever there is an engine. It keeps no process from exiting.

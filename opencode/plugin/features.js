@@ -6,6 +6,7 @@ import { hooks } from "./hooks.js"
 import { reviewer } from "./reviewer.js"
 import { scheduleTool } from "./schedule-tool.js"
 import { weir } from "./weir.js"
+import { workflowTool } from "./workflow-tool.js"
 
 const FEATURES = [
   effortTool,
@@ -15,6 +16,7 @@ const FEATURES = [
   reviewer,
   weir,
   bridge,
+  workflowTool,
 ]
 
 export async function startFeatures(host) {

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -137,6 +138,9 @@ def test_the_tool_asks_shows_its_steps_prompts_and_stops_with_its_session(lab, t
     with terminal(lab.launcher, tmp_path) as screen:
         screen.showing("Ask anything")
         screen.say("go ahead")
+        time.sleep(3)
+        if not lab.provider.requests:  # under load, a terminal that is still starting drops the key
+            screen.press("Enter")
         print(screen.showing("Allow once"))
         assert not lab.engine.address()
         screen.press("Enter")
