@@ -74,6 +74,7 @@ class Conductor:
             reason = self._reason_to_stop()
             if reason:
                 return reason
+            self._pick_up_the_running()
             self._skip_the_hopeless()
             self._start_the_ready()
             if self._tasks:
@@ -107,10 +108,13 @@ class Conductor:
                     reason = f"it needs `{cause.name}`, which {_past(cause.state)}"
                     unfinished.append(self._end(step, State.SKIPPED, Result(reason=reason)))
 
-    def _start_the_ready(self) -> None:
+    def _pick_up_the_running(self) -> None:
+        """Those from before a restart of the engine, which hold their folder already."""
         for step in self._open_steps():
-            if step.state == State.RUNNING and step.name not in self._tasks:  # from before a restart
+            if step.state == State.RUNNING and step.name not in self._tasks:
                 self._start(step)
+
+    def _start_the_ready(self) -> None:
         is_folder_taken = False
         for step in self._open_steps():
             if len(self._tasks) >= self._spec.parallel:

@@ -54,11 +54,18 @@ def _within(outer: Rule, inner: Sequence[Rule]) -> list[Rule]:
         if permission is not None and pattern is not None:
             rules.append(Rule(permission, pattern, effect))
         elif effect != "allow":
-            # This matches more than it should, so it must lift nothing that came before.
             wider = Rule(permission or outer.permission, pattern or outer.pattern, effect)
-            earlier = [other.effect for other in _unshadowed(rules) if not _apart(other.permission, wider.permission)]
-            rules.append(Rule(wider.permission, wider.pattern, _strictest(effect, *earlier)))
+            rules.append(_lifting_nothing(wider, rules))
     return rules
+
+
+def _lifting_nothing(rule: Rule, earlier: Sequence[Rule]) -> Rule:
+    """For a rule that matches more than it should: as strict as all that it could replace."""
+    effect = rule.effect
+    for other in _unshadowed(earlier):
+        if not _apart(other.permission, rule.permission):
+            effect = _strictest(effect, other.effect)
+    return Rule(rule.permission, rule.pattern, effect)
 
 
 def _in_force(rules: Sequence[Rule]) -> list[Rule]:
