@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -10,8 +11,17 @@ from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from .engine import address_file
 from .lease import leased_proxy
+from .running import is_running
 
 LOOK_AGAIN = 1  # seconds
+RESTART_PATIENCE = 8
+
+
+def allow_for_restart(settings: Settings) -> None:
+    """Waits a moment if no proxy answers. One that we started in a hurry would take a restarting service's port."""
+    deadline = time.monotonic() + RESTART_PATIENCE
+    while not is_running(settings) and time.monotonic() < deadline:
+        time.sleep(0.2)
 
 
 @contextmanager
@@ -22,6 +32,7 @@ def keeping_proxy(sources: Sources, settings: Settings, may_wait: bool) -> Gener
         def renew() -> None:
             # The proxy may be a new one that the engine started, and would stop with the engine's lease.
             if may_wait or address_file().exists():
+                allow_for_restart(settings)
                 with held.pop_all():
                     held.enter_context(leased_proxy(sources, settings))
 

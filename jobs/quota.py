@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from ..client.lease import leased_proxy
 from ..client.running import ask_proxy
+from ..client.waiting import allow_for_restart
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
@@ -43,6 +44,7 @@ class ProxyWatch:
         self._leases = leases
 
     def lease(self) -> None:
+        allow_for_restart(self._settings)
         self._leases.enter_context(leased_proxy(self._sources, self._settings))
 
     async def ask(self, session: str) -> Spent:

@@ -2,6 +2,7 @@
 //
 // In a terminal the turn ends, and a job in the engine starts it again. `opencode run` would exit at that end, so
 // there the turn is held open instead: see hold.js.
+import { isMainThread } from "node:worker_threads"
 import { Holds, spentStatus } from "./hold.js"
 import { Terminals } from "./terminals.js"
 
@@ -93,9 +94,9 @@ async function waitInVersion2(host, holds) {
   })
 }
 
-// In version 1, `opencode run` is the very process that loads the plugin.
+// In version 1, `opencode run` is the very process that loads the plugin. The terminal loads it in a worker.
 function isRunOfVersion1(host) {
-  return host.version === 1 && process.argv.slice(2).includes("run")
+  return host.version === 1 && isMainThread && process.argv.slice(2).includes("run")
 }
 
 export async function wait(host) {

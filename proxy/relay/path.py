@@ -3,6 +3,7 @@
 from contextlib import aclosing
 
 from ...routing.logins import is_plan_limit
+from ...routing.no_route import FailedRoute
 from ..state.held_requests import Turn
 from ..state.services import Services
 from .failover import first_answer, start_search
@@ -10,6 +11,7 @@ from .incoming import Arrival, Incoming, read_incoming
 from .pause import hold_for_pause
 from .recipient import Recipient
 from .refusal import explain_no_answer
+from .spent import note_if_spent
 
 
 async def complete(services: Services, arrival: Arrival, client: Recipient) -> None:
@@ -42,4 +44,6 @@ async def _answer(incoming: Incoming, turn: Turn, client: Recipient) -> None:
     is_last_word = False
     if failure and answer.outgoing.target.route.provider.is_login and is_plan_limit(failure):
         is_last_word = not search.has_alternative(incoming.services.now())
+    if is_last_word:
+        await note_if_spent(incoming, [*search.failed, FailedRoute(answer.outgoing.target.route, failure)])
     await answer.reply.end(client, failure, is_last_word=is_last_word)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.proxy.in_process import HOST_A, HOST_B, NOON, ManualClock, answer
 from tests.proxy.test_caps import PAID, message, reload
+from tests.proxy.test_logins import SPENT, Rig, failing_stream
 from tests.support.fleets import chain_of
 from tests.support.provider import quota
 from tests.support.streams import URL, asking
@@ -131,3 +132,21 @@ def test_a_reset_ends_the_wait_and_an_answer_is_the_end_of_the_record(open_proxy
 def test_waits_are_counted_from_the_last_prompt(open_proxy, then, last_line):
     response = send(open_proxy(chain_of(HOST_A)), then=then)
     assert message(response).splitlines()[-1].startswith(last_line)
+
+
+@pytest.mark.parametrize(("wish", "is_the_vendors"), [("offer", True), ("offer on", False)])
+def test_a_plan_limit_is_waited_for_and_keeps_the_vendors_words_unless_waiting_is_on(
+    open_proxy, network, wish, is_the_vendors
+):
+    rig = Rig(open_proxy, network, {})
+    rig.answers(httpx.Response(429, json=SPENT))
+    response = rig.post(headers={"x-tokenweir-wait": wish})
+    assert (response.json() == SPENT) is is_the_vendors
+    assert status(rig.proxy)["back_at"] == NOON + 2 * HOUR
+
+
+def test_a_plan_limit_in_the_middle_of_a_reply_is_remembered(open_proxy, network):
+    rig = Rig(open_proxy, network, {})
+    rig.answers(failing_stream(begun=True))
+    rig.post()
+    assert status(rig.proxy)["back_at"] > NOON

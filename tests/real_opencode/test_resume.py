@@ -1,14 +1,16 @@
 """A turn that finds every route spent goes on when one returns, in the real OpenCode."""
 
+import asyncio
 import contextlib
 import os
 import signal
 import subprocess
+import time
 
 import httpx
 import pytest
 
-from tests.support.engine import EngineProcess
+from tests.support.engine import EngineProcess, bare_engine
 from tests.support.launch import Launcher
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Say, quota
@@ -16,6 +18,9 @@ from tests.support.proxy import COMMAND, Proxy
 from tests.support.scratch import free_port
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.waiting import eventually
+from tokenweir.jobs.turn import Turn
+from tokenweir.jobs.unattended import servers
+from tokenweir.jobs.unattended.run import run_unattended
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)]
 PATIENCE = 180  # seconds
@@ -210,3 +215,30 @@ def test_after_setup_a_plain_run_waits_in_its_top_session(version, launcher, pro
             assert process.wait(PATIENCE) == 0
     assert "All done." in output.read_text()
     assert "audit this" in str(working(provider)[-1].body)
+
+
+def test_an_unattended_turn_waits_within_its_time_limit(launcher, provider, tmp_path, monkeypatch):
+    for name, value in launcher.env.items():
+        monkeypatch.setenv(name, value)
+    spent_at_first(provider, times=2)
+
+    async def run(engine, key, seconds):
+        turn = Turn(key, "audit this", model="tokenweir/only", deadline=time.time() + seconds)
+        return await run_unattended(engine, launcher.project, turn, program=str(launcher.program))
+
+    async def reset_after(requests):
+        await asyncio.to_thread(eventually, lambda: len(working(provider)) == requests, PATIENCE)
+        await asyncio.sleep(3)
+        await asyncio.to_thread(reset, launcher)
+
+    async def story(engine):
+        async with servers.FEATURE.lifetime(engine):
+            patient, *_ = await asyncio.gather(run(engine, "patient", PATIENCE), reset_after(1), reset_after(2))
+            provider.script = lambda _: quota(3600)
+            return patient, await run(engine, "hurried", 8)
+
+    with Proxy(launcher.home, launcher.settings, port=launcher.port), bare_engine(tmp_path) as engine:
+        patient, hurried = asyncio.run(story(engine))
+    assert (patient.ending, patient.text) == ("done", "All done.")
+    assert hurried.ending == "timed_out"
+    assert len(working(provider)) == 4
