@@ -42,6 +42,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class TurnResult:
+    """How a turn ended, and what it left."""
+
     ending: Ending
     session: str | None = None
     reason: str = ""

@@ -4,12 +4,14 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from ...client.lease import leased_proxy
+from ...config.settings import Settings
 from ...core.errors import TokenweirError
 from ...core.jsonio import Json
 from ...core.log import log
@@ -168,11 +170,13 @@ class Servers:
 
         A lease dies unnoticed with its proxy, so a new one is taken before the last is given back.
         """
-        async with AsyncExitStack() as held:
+        settings: Settings | None = None  # read once, since the servers keep to the address that they started with
+        with ExitStack() as held:
             while self.places:
                 try:
-                    async with held.pop_all():
-                        await held.enter_async_context(self._engine.proxy())
+                    settings = settings or self._engine.settings()
+                    with held.pop_all():
+                        await asyncio.to_thread(held.enter_context, leased_proxy(self._engine.sources, settings))
                 except TokenweirError as error:
                     log.warning(f"jobs have no proxy: {error}")
                 await asyncio.sleep(RENEWAL)

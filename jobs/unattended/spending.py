@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
 
 from ...client.running import ask_proxy
-from ...config.job_caps import JobCap
+from ...config.job_caps import JobCap, saved_caps
 from ...core.durations import DAY
 from ...core.errors import TokenweirError
 from ...core.jsonio import Json
 from ..engine import Engine
 
-_RENEWAL = 2  # seconds
+_LOOK_AGAIN = 0.5  # seconds
 
 
 @asynccontextmanager
@@ -44,11 +44,12 @@ async def _impose(engine: Engine, cap: JobCap) -> None:
 
 
 async def _keep(engine: Engine, cap: JobCap) -> None:
-    """Writes the cap again and again, so that a proxy which restarts finds it whatever the agent did to the file."""
+    """Puts the cap's file back if the agent changes it, so that a proxy which restarts still finds the cap."""
     while True:
-        await asyncio.sleep(_RENEWAL)
+        await asyncio.sleep(_LOOK_AGAIN)
         with suppress(TokenweirError, OSError):
-            await _impose(engine, cap)
+            if cap not in saved_caps():
+                await _impose(engine, cap)
 
 
 async def _ask(engine: Engine, session: str) -> Json:

@@ -21,6 +21,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Agent:
+    """An agent as the folder's config defines it."""
+
     name: str
     mode: str = "all"  # primary, subagent or all
     model: str | None = None  # provider/model, if the agent has its own

@@ -12,6 +12,8 @@ PATIENCE = 120  # seconds; the first request about a folder loads its config and
 
 
 class HttpTransport:
+    """A `Transport` over loopback."""
+
     def __init__(self, port: int, password: str) -> None:
         self._client = httpx.AsyncClient(
             base_url=f"http://127.0.0.1:{port}",

@@ -20,6 +20,8 @@ class ApiError(TokenweirError):
 
 
 class Transport(Protocol):
+    """Carries calls of OpenCode's HTTP API."""
+
     async def request(
         self, method: str, path: str, query: Mapping[str, str] | None = None, body: Json | None = None
     ) -> Any:
