@@ -89,7 +89,11 @@ class Version2:
         route = "prompt"
         if synthetic:
             route = "synthetic"
-        body = {"id": message_id(session, key), "text": text, "delivery": "queue"}
+        # A note that waits in an idle session, such as plan mode's, would get a whole turn ahead of a queued prompt.
+        delivery = "queue"
+        if await self.is_idle(session):
+            delivery = "steer"
+        body = {"id": message_id(session, key), "text": text, "delivery": delivery}
         await self._post(f"/session/{session}/{route}", body)
 
     async def outcome(self, session: str, key: str) -> Outcome | None:
