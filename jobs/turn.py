@@ -13,7 +13,7 @@ from ..opencode.sessions.driver import TURNED_DOWN, Driver, Ending, Outcome, Rul
 POLL = 0.5  # seconds
 MOST_RESTARTS = 2  # of a turn whose server keeps dying
 RESTARTED = (
-    "OpenCode was restarted in the middle of your work. A command that was running may have done part of its job, "
+    "A restart cut your work off in the middle. A command that was running may have done part of its job, "
     "so check before you repeat it. Then go on with the task."
 )
 NOBODY_THERE = (
@@ -80,6 +80,11 @@ async def run_turn(driver: Driver, turn: Turn, hooks: Hooks | None = None) -> Tu
     return TurnResult(outcome.ending, session, outcome.reason, outcome.text, "".join(diffs), refused=run.refused)
 
 
+def _was_cut_off(outcome: Outcome) -> bool:
+    """Whether its server died, or gave up on a proxy that had gone with a killed engine."""
+    return outcome.ending == "lost" or "ECONNREFUSED" in outcome.reason
+
+
 @dataclass
 class _Run:
     """A turn under way. It is made of legs: the prompt, then each note with which it went on."""
@@ -125,7 +130,7 @@ class _Run:
         losses = 0
         while True:
             outcome = await self._leg(self._key(leg), text)
-            losses += outcome.ending == "lost"
+            losses += _was_cut_off(outcome)
             note = await self._note_after(outcome)
             if not note or losses > MOST_RESTARTS:
                 return outcome
@@ -134,10 +139,10 @@ class _Run:
 
     async def _note_after(self, outcome: Outcome) -> str | None:
         """The words with which the turn goes on, if it should."""
+        if _was_cut_off(outcome) and not self.turn.session:
+            return RESTARTED
         if outcome.ending == "failed" and self.hooks.failed:
             return await self.hooks.failed(self.session, outcome)
-        if outcome.ending == "lost" and not self.turn.session:
-            return RESTARTED
         if outcome.reason == TURNED_DOWN and self.turn.unattended:
             return NOBODY_THERE
         return None

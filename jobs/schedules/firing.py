@@ -1,6 +1,7 @@
 """One run of a prompt in a fresh, unattended session."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from dbos import DBOS
@@ -15,6 +16,7 @@ from ..unattended.spending import cost_of
 from .order import Spec
 from .permissions import rules_for
 
+_REFUSED = "refused, as nobody could be asked: "
 _STATES = {"done": State.DONE, "aborted": State.CANCELLED}
 
 
@@ -70,7 +72,16 @@ async def _take_turn(engine: Engine, job: Job) -> TurnResult:
         if not engine.records.update(job.id, session=session).is_open:  # its cancel found no session to stop
             raise TokenweirError("it was cancelled")
 
-    return await run_unattended(engine, directory, turn, Hooks(opened=opened), program)
+    # Each refusal is recorded at once, so that a crash loses none.
+    refusals = list(filter(None, [job.result.reason.removeprefix(_REFUSED)]))
+
+    async def refused(refusal: str) -> None:
+        refusals.append(refusal)
+        if engine.records.get(job.id).is_open:
+            engine.records.update(job.id, result=Result(reason=_reason(TurnResult("done", refused=refusals))))
+
+    result = await run_unattended(engine, directory, turn, Hooks(opened=opened, refused=refused), program)
+    return replace(result, refused=refusals)
 
 
 def _program(spec: Spec) -> str:
@@ -84,5 +95,5 @@ def _reason(turn: TurnResult) -> str:
     """A run that ended well may still have been kept from part of its task."""
     reasons = [turn.reason]
     if turn.refused:
-        reasons.append(f"refused, as nobody could be asked: {', '.join(dict.fromkeys(turn.refused))}")
+        reasons.append(_REFUSED + ", ".join(dict.fromkeys(turn.refused)))
     return "; ".join(filter(None, reasons))

@@ -12,6 +12,7 @@ from tokenweir.opencode.sessions.driver import TURNED_DOWN, Outcome
 
 DONE = Outcome("done", "all done")
 FAILED = Outcome("failed", reason="no quota")
+NO_PROXY = Outcome("failed", reason="Cannot connect to API: ECONNREFUSED: Unable to connect.")
 LOST = Outcome("lost")
 
 
@@ -40,7 +41,10 @@ def test_a_turn_that_is_run_again_sends_nothing(outcome):
     assert texts(driver) == ["the task"]
 
 
-@pytest.mark.parametrize(("first", "note"), [(LOST, RESTARTED), (Outcome("aborted", reason=TURNED_DOWN), NOBODY_THERE)])
+@pytest.mark.parametrize(
+    ("first", "note"),
+    [(LOST, RESTARTED), (NO_PROXY, RESTARTED), (Outcome("aborted", reason=TURNED_DOWN), NOBODY_THERE)],
+)
 def test_a_turn_that_was_cut_off_goes_on_once(first, note):
     driver = answering(first, DONE)
     assert [run(driver).text, run(driver).text] == ["all done"] * 2
