@@ -23,7 +23,7 @@ async def add(engine: Engine, body: Json) -> Json:
     job = job_for(order, now)
     if order.asked_by:
         job = await confined_to(engine, order.asked_by, job)
-    namesake = job.name and open_job_named(engine.records, job.name)
+    namesake = order.name and open_job_named(engine.records, job.name)
     if namesake:
         raise RequestError(f"job {namesake} is already named `{job.name}`; cancel it, or choose another --name")
     if job.session and not order.asked_by:  # a typed id may be wrong, or be that of another folder's session

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ...core.durations import MINUTE
 from ...core.errors import ConfigError
 from ...opencode.sessions.driver import Rule
-from ..job import Job, Kind, new_id
+from ..job import Job, Kind
 from .cron import read_cron
 from .times import local_zone, read_length, read_moment, zone_named
 
@@ -83,9 +83,8 @@ def job_for(order: Order, now: float) -> Job:
         spec.cron = cron.expression
         kind = Kind.SCHEDULE
         due = cron.next_after(now)
-    job_id = new_id()
-    name = _name(order.name) or f"{Path(order.directory).name[:30] or 'job'}-{job_id[:4]}"
-    job = Job(id=job_id, kind=kind, name=name, directory=order.directory, created=now, due=due)
+    name = _name(order.name) or Path(order.directory).name[:LONGEST_NAME]
+    job = Job(kind=kind, name=name, directory=order.directory, created=now, due=due)
     if order.session is None:
         return job.model_copy(update={"spec": spec.model_dump(mode="json")})
     follow_up = {"kind": Kind.FOLLOW_UP, "name": _name(order.name), "session": order.session}
@@ -104,10 +103,13 @@ def _check(order: Order) -> None:
         raise ConfigError(f"there is no folder {order.directory}")
     if order.model is not None and not all(order.model.partition("/")):
         raise ConfigError(f"--model: write {order.model!r} as provider/model, as `opencode models` lists it")
-    if order.session is None:
-        return
-    if not order.session.startswith("ses"):
-        raise ConfigError(f"--session: {order.session!r} is no session's id; `opencode session list` shows them")
+    if order.session is not None:
+        _check_follow_up(order, order.session)
+
+
+def _check_follow_up(order: Order, session: str) -> None:
+    if not session.startswith("ses"):
+        raise ConfigError(f"--session: {session!r} is no session's id; `opencode session list` shows them")
     if any(option is not None for option in (order.cron, order.agent, order.model, order.time_limit, order.cap)):
         raise ConfigError(
             "a follow-up comes once, and its session keeps its own settings: "

@@ -79,6 +79,10 @@ def test_a_bad_order_adds_nothing(engine, add, options, complaint):
     assert engine.records.list() == []
 
 
+def test_jobs_that_were_given_no_name_never_clash(add):
+    assert add().name == add().name
+
+
 def test_two_open_jobs_cannot_share_a_name(add):
     add(name="tidy")
     with pytest.raises(TokenweirError, match="already named"):
