@@ -37,10 +37,11 @@ class Role:
 
 def cast(steps: Sequence[Step], parent: Parent, agents: Sequence[Agent]) -> dict[str, Role]:
     """Each step's role, by its id. Raises `ConfigError` for a step that cannot have one."""
-    shared: dict[tuple[str, bool | None], Role] = {}
+    shared: dict[tuple[str | None, bool | None], Role] = {}
     for step in steps:
         if (step.agent, step.writes) not in shared:
-            shared[step.agent, step.writes] = _role(step, parent, agent_named(step.agent, agents, f"step `{step.id}`"))
+            agent = agent_named(step.agent or _default_agent(parent), agents, f"step `{step.id}`")
+            shared[step.agent, step.writes] = _role(step, parent, agent)
     return {step.id: shared[step.agent, step.writes] for step in steps}
 
 
@@ -50,6 +51,13 @@ def agent_named(name: str, agents: Sequence[Agent], place: str) -> Agent:
     if not agent:
         raise ConfigError(f"{place}: unknown agent `{name}`; {choices(name, [each.name for each in agents])}")
     return agent
+
+
+def _default_agent(parent: Parent) -> str:
+    """OpenCode 1 does not let `plan` start `general`."""
+    if denies(parent.rules, "subagent", "general"):
+        return "explore"
+    return "general"
 
 
 def _role(step: Step, parent: Parent, agent: Agent) -> Role:

@@ -34,7 +34,7 @@ class Step(Section):
     id: Annotated[Name, AfterValidator(_plain_id)]
     prompt: str = Field(min_length=1, max_length=LONGEST_PROMPT)
     needs: Annotated[list[Name], BeforeValidator(_one_or_many)] = Field([], max_length=MOST_STEPS)
-    agent: str = Field("general", min_length=1)
+    agent: str | None = None
     writes: bool | None = None  # None leaves it to the agent's permissions
 
 

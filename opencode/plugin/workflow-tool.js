@@ -41,8 +41,12 @@ export async function workflowTool(host) {
 
 function describe({ name, steps }) {
   if (!Array.isArray(steps)) throw new Error("`steps` must be a list of steps.")
-  const lines = steps.map((step) => `${step?.id} (${step?.agent ?? "general"}): ${shortened(String(step?.prompt))}`)
+  const lines = steps.map((step) => `${label(step)}: ${shortened(String(step?.prompt))}`)
   return `${name}, in ${steps.length} ${steps.length === 1 ? "step" : "steps"}. ${lines.join(" | ")}`
+}
+
+function label(step) {
+  return step?.agent ? `${step.id} (${step.agent})` : step?.id
 }
 
 function shortened(prompt) {

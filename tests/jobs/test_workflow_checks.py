@@ -90,7 +90,7 @@ def test_a_bad_workflow_is_refused_with_its_cause(tmp_path, workflow, cause):
     [
         ((USUAL,), {"agent": "explorer"}, "unknown agent `explorer`; did you mean `explore`"),
         ((PLAN, "plan"), {"writes": True}, "cannot write"),
-        (((*USUAL, Rule("subagent", "gen*", "deny")),), {}, "may not start `general`"),
+        (((*USUAL, Rule("subagent", "gen*", "deny")),), {"agent": "general"}, "may not start `general`"),
     ],
 )
 def test_a_step_that_its_parent_could_not_start_is_refused(parent, step, cause):
@@ -118,6 +118,10 @@ def test_a_step_that_its_parent_could_not_start_is_refused(parent, step, cause):
 )
 def test_a_step_may_do_what_both_its_agent_and_its_parent_may(parent, step, action, expected):
     assert effect(role(*parent, **step).rules, *action) == expected
+
+
+def test_a_step_with_no_agent_explores_if_its_parent_may_not_start_general():
+    assert role((*PLAN, Rule("subagent", "general", "deny")), "plan").agent == "explore"
 
 
 @pytest.mark.parametrize("count", [60, pytest.param(5000, marks=pytest.mark.full)])
