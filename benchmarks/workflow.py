@@ -38,7 +38,9 @@ def main():
     for version in VERSIONS:
         with tempfile.TemporaryDirectory() as folder:
             found = gaps(version, Path(folder))
-        print(f"OpenCode {version}: median {median(found):.2f} s, longest {max(found):.2f} s, {sum(found):.0f} s in all")
+        print(
+            f"OpenCode {version}: median {median(found):.2f} s, longest {max(found):.2f} s, {sum(found):.0f} s in all"
+        )
 
 
 if __name__ == "__main__":

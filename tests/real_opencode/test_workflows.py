@@ -166,3 +166,16 @@ def test_the_tool_asks_shows_its_steps_prompts_and_stops_with_its_session(lab, t
         screen.press("Escape")
         assert lab.asked("hang")[0].disconnected.wait(30)
         assert lab.states() == {"wait": "done", "ask": "done", "hang": "cancelled"}
+
+
+def test_a_plan_session_only_reads_and_its_workflow_ends_when_opencode_is_killed(lab):
+    lab.launcher.global_config({"model": MODEL, "permission": {"workflow": "allow"}})
+    lab.steps = [step("write"), step("hang", needs=["write"])]
+    with lab.launcher.start("run", "--agent", "plan", "go ahead", stdin=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: lab.asked("hang"), 90)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert not offered(lab.asked("write")[0]) & {"edit", "write", "bash", "shell"}
+    assert not (lab.client.project / "made.txt").exists()
+    eventually(lambda: lab.states() == {"write": "done", "hang": "cancelled"}, 90)
