@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from ..opencode.sessions.driver import TURNED_DOWN, Driver, Ending, Outcome, Rule, cancel, family
 
 POLL = 0.5  # seconds
+FIRST_POLL = 0.05
 MOST_RESTARTS = 2  # of a turn whose server keeps dying
 RESTARTED = (
     "A restart cut your work off in the middle. A command that was running may have done part of its job, "
@@ -148,18 +149,19 @@ class _Run:
         return None
 
     async def _leg(self, key: str, text: str) -> Outcome:
+        began = time.monotonic()
         while not await self.driver.was_sent(self.session, key):
             if await self.driver.is_idle(self.session):
                 await self.driver.send(self.session, key, text, synthetic=self.turn.synthetic)
             if not await self.driver.was_sent(self.session, key):
-                await asyncio.sleep(POLL)
+                await asyncio.sleep(_pause(began))
         while True:
             outcome = await self.driver.outcome(self.session, key)
             if outcome and not await self._has_busy_subagents():
                 return outcome
             if self.turn.unattended:
                 await self._refuse_prompts()
-            await asyncio.sleep(POLL)
+            await asyncio.sleep(_pause(began))
 
     async def _has_busy_subagents(self) -> bool:
         """One in the background can outlast the turn. Those of a session that we did not open are not ours to await."""
@@ -190,3 +192,8 @@ class _Run:
             reason += f", after a failure: {outcome.reason}"
         outcome = outcome or await self.driver.outcome(self.session, keys[-1])
         return Outcome("timed_out", outcome.text if outcome else "", reason)
+
+
+def _pause(began: float) -> float:
+    """Short at first, so that a workflow's next step follows a brief turn at once."""
+    return min(POLL, FIRST_POLL + (time.monotonic() - began) / 10)
