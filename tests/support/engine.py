@@ -13,6 +13,7 @@ from tokenweir.config.loading import Sources
 from tokenweir.jobs.database import open_database
 from tokenweir.jobs.engine import Engine, as_current
 from tokenweir.jobs.records import Records
+from tokenweir.jobs.unattended.processes import end_marked
 
 from .waiting import eventually
 
@@ -42,6 +43,8 @@ class EngineProcess:
 
     def __exit__(self, *error):
         self.stop()
+        for server in self.folder.glob("servers/*.json"):  # those of an engine that was killed
+            end_marked(server.stem)
         print(self.log())  # shown when the test fails
 
     def start(self):
@@ -83,6 +86,7 @@ class EngineProcess:
         if how == signal.SIGTERM:
             with contextlib.suppress(AssertionError):
                 eventually(lambda: not self.address(), 15)
+                eventually(lambda: not any(self.folder.glob("servers/*.json")), 15)
         if self.process:
             self.process.kill()
             self.process.wait()
