@@ -1,6 +1,7 @@
 """Delivers a job's text to a session of the user's: once, through its own OpenCode, and only between turns."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -15,8 +16,10 @@ POLL = 1.0  # seconds
 # Looks in a row that must find the session idle. A turn shows as idle for a moment after its prompt, and
 # `opencode run` for a moment before it exits.
 IDLE_LOOKS = 2
+MOST_LOOKS_IN_VAIN = 10  # for a prompt that was sent
 BUSY = "waiting for the session to be idle"
 CLOSED = "it was delivered, but OpenCode was closed before the end of the turn was seen"
+REMOVED = "it was delivered, but is no longer in the session"
 _STATES = {"done": State.DONE, "aborted": State.CANCELLED}
 
 
@@ -52,10 +55,11 @@ async def stop_turn(engine: Engine, job: Job) -> None:
     if not job.started or not job.session:
         return
     driver = await engine.shared(Bridge).owner(job.session, Path(job.directory))
-    if not driver or await driver.user_spoke_since(job.session, job.started):
-        return
-    if await driver.outcome(job.session, job.id) is None:
-        await driver.interrupt(job.session)
+    with suppress(UnreachableError):  # its turn has ended with it
+        if not driver or await driver.user_spoke_since(job.session, job.started):
+            return
+        if await driver.outcome(job.session, job.id) is None:
+            await driver.interrupt(job.session)
 
 
 @dataclass
@@ -67,6 +71,7 @@ class _Delivery:
     synthetic: bool
     unless_spoken_since: float | None
     idle_looks: int = 0
+    looks_in_vain: int = 0
 
     async def send(self) -> None:
         while self._is(State.PENDING):
@@ -80,16 +85,22 @@ class _Delivery:
     async def follow(self) -> None:
         while self._is(State.RUNNING):
             await asyncio.sleep(POLL)
-            driver = await self._owner()
-            if driver is None:
-                self.engine.records.end(self.job.id, State.FAILED, Result(reason=CLOSED))
-                return
-            try:
-                outcome = await driver.outcome(self.session, self.job.id)
-                if outcome:
-                    self._end(outcome, await driver.diff(self.session, self.job.id))
-            except UnreachableError:
-                continue
+            with suppress(UnreachableError):
+                await self._look_for_end()
+
+    async def _look_for_end(self) -> None:
+        driver = await self._owner()
+        if driver is None:
+            if not self.engine.shared(Bridge).has_silent(Path(self.job.directory)):
+                self._end(Outcome("lost", reason=CLOSED))
+            return
+        outcome = await driver.outcome(self.session, self.job.id)
+        if outcome:
+            self._end(outcome, await driver.diff(self.session, self.job.id))
+        elif await driver.is_idle(self.session) and not await driver.was_sent(self.session, self.job.id):
+            self.looks_in_vain += 1
+            if self.looks_in_vain == MOST_LOOKS_IN_VAIN:
+                self._end(Outcome("lost", reason=REMOVED))
 
     async def _try_to_send(self) -> None:
         driver = await self._owner()
@@ -110,7 +121,7 @@ class _Delivery:
             await driver.send(self.session, self.job.id, self.text, synthetic=self.synthetic)
         self.engine.records.update(self.job.id, state=State.RUNNING, result=Result())
 
-    def _end(self, outcome: Outcome, diff: str) -> None:
+    def _end(self, outcome: Outcome, diff: str = "") -> None:
         result = Result(reason=outcome.reason, text=outcome.text, diff=diff)
         self.engine.records.end(self.job.id, _STATES.get(outcome.ending, State.FAILED), result)
 

@@ -10,7 +10,7 @@ from ..opencode.history.reader import HistoryError, open_history
 from ..opencode.wiring.files import database_file
 from .delivery import deliver, stop_turn
 from .engine import Engine, Feature, current
-from .job import Job, Kind
+from .job import Job, Kind, Result, State
 
 
 async def add_follow_up(engine: Engine, session: str, prompt: str, due: float, directory: Path, name: str = "") -> Job:
@@ -36,7 +36,13 @@ def _folder_of(session_id: str) -> str | None:
 @DBOS.step(name="follow_up.deliver", preemptible=True)
 async def _deliver(job_id: str) -> None:
     engine = current()
-    await deliver(engine, job_id, engine.records.get(job_id).spec["prompt"])
+    job = engine.records.get(job_id)
+    try:
+        await asyncio.to_thread(_folder_of, str(job.session))
+    except RequestError:
+        engine.records.end(job_id, State.FAILED, Result(reason="its session has been deleted"))
+        return
+    await deliver(engine, job_id, job.spec["prompt"])
 
 
 @DBOS.workflow(name="follow_up")

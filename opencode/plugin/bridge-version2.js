@@ -23,7 +23,7 @@ class Messages {
     const seen = this.#seen.get(sessionID) ?? []
     const compacted = seen.filter(({ id }) => !current.some((message) => message.id === id))
     const isCompacted = current.some(({ type }) => type === "compaction")
-    const messages = isCompacted ? [...compacted.map(outline), ...current] : current
+    const messages = isCompacted ? [...compacted, ...current] : current
     this.#seen.delete(sessionID)
     this.#seen.set(sessionID, messages.map(outline))
     if (this.#seen.size > FOLLOWED_SESSIONS) this.#seen.delete(this.#seen.keys().next().value)

@@ -74,7 +74,7 @@ def folder(parent, name):
     return Path(parent, name)
 
 
-def test_a_follow_up_waits_for_the_turn_survives_the_engine_and_goes_to_the_terminal_in_use(desk, tmp_path):
+def test_a_follow_up_awaits_the_turn_outlives_the_engine_and_finds_its_terminal(version, desk, tmp_path):
     with terminal(desk.launcher, folder(tmp_path, "a")) as screen:
         screen.showing("Ask anything")
         desk.may_answer.clear()
@@ -89,6 +89,8 @@ def test_a_follow_up_waits_for_the_turn_survives_the_engine_and_goes_to_the_term
         with terminal(desk.launcher, folder(tmp_path, "b")) as bystander:
             bystander.showing("Ask anything")
             desk.engine.start()
+            if version == 1:  # it cannot tell which session is on screen
+                screen.showing("A job has begun a turn")
             shown = screen.showing("Reply number 2.")
             ended = desk.engine.ended(job)
 
