@@ -76,7 +76,7 @@ def folder(parent, name):
 
 def test_a_follow_up_awaits_the_turn_outlives_the_engine_and_finds_its_terminal(version, desk, tmp_path):
     with terminal(desk.launcher, folder(tmp_path, "a")) as screen:
-        screen.showing("Ask anything")
+        screen.showing("auto (tokenweir)")  # the model is loaded
         desk.may_answer.clear()
         screen.say("look at the books")
         eventually(desk.turns, PATIENCE)

@@ -59,7 +59,7 @@ def painter(version, opencode, provider):
 @needs_tmux
 def test_the_user_is_shown_what_a_tool_would_do_and_weir_calls_no_model(painter, provider, tmp_path):
     with terminal(painter(), tmp_path) as screen:
-        screen.showing("Ask anything")
+        screen.showing("auto (tokenweir)")  # the model is loaded
         screen.say("paint it")
         screen.showing("paint: use ochre and teal")
         assert results(provider) == []
