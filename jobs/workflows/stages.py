@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ...core.errors import TokenweirError
@@ -12,6 +13,7 @@ from ...opencode.sessions.transport import UnreachableError
 from ..bridge import Bridge
 from ..engine import Engine
 from ..job import Job, Result, State
+from ..quota import wait_for_quota
 from ..turn import Hooks, Turn, run_turn
 from ..unattended.run import own_server, stop_unattended
 from ..unattended.spending import capped, cost_of
@@ -54,7 +56,9 @@ class _Children:
         async def opened(session: str) -> None:
             self._engine.records.update(step.id, session=session)
 
-        ended = await run_turn(driver, turn, Hooks(opened=opened))
+        # In a user's session, the step fails as a subagent would, and the session itself may wait.
+        failed = partial(wait_for_quota, self._engine) if unattended else None
+        ended = await run_turn(driver, turn, Hooks(opened=opened, failed=failed))
         reasons = [ended.reason, *(f"refused: {refusal}" for refusal in ended.refused)]
         result = Result(
             reason="; ".join(filter(None, reasons)),

@@ -33,9 +33,7 @@ async def explain_no_answer(incoming: Incoming, failed: list[FailedRoute], clien
         await _explain(incoming, failed, client)
         return
     if is_plan_limit(vendors.failure):
-        offer = await note_if_spent(incoming, failed)
-        if offer and offer.wish.is_on:
-            raise _offering(await _no_route_error(incoming, failed), offer)
+        await _refuse_if_waiting(incoming, failed)
     await _relay_as_it_came(incoming, vendors.route, vendors.failure, client)
 
 
@@ -51,11 +49,18 @@ async def _explain(incoming: Incoming, failed: list[FailedRoute], client: Recipi
         relayed = no_route.relayable(failed)
     if relayed is None or relayed.failure is None:
         raise _offering(await _no_route_error(incoming, failed), await note_if_spent(incoming, failed))
-    if relayed.kind in (FailureKind.QUOTA, FailureKind.RATE_LIMIT):
-        offer = await note_if_spent(incoming, failed)
-        if offer and offer.wish.is_on and relayed.kind == FailureKind.QUOTA:
-            raise _offering(await _no_route_error(incoming, failed), offer)
+    if relayed.kind == FailureKind.QUOTA:
+        await _refuse_if_waiting(incoming, failed)
+    elif relayed.kind == FailureKind.RATE_LIMIT:  # the client retries it, but its turn may end all the same
+        await note_if_spent(incoming, failed)
     await _relay_error(incoming, relayed.route, relayed.failure, client)
+
+
+async def _refuse_if_waiting(incoming: Incoming, failed: list[FailedRoute]) -> None:
+    """A provider's own error would set off retries, and would not say that the turn goes on."""
+    offer = await note_if_spent(incoming, failed)
+    if offer and offer.wish.is_on:
+        raise _offering(await _no_route_error(incoming, failed), offer)
 
 
 async def _no_route_error(incoming: Incoming, failed: list[FailedRoute]) -> RequestError:

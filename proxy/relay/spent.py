@@ -1,6 +1,7 @@
 """Remembers a request of OpenCode's that found every route spent, so that its turn can go on later."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ...routing.failures import CLASSES
@@ -27,21 +28,29 @@ async def note_if_spent(incoming: Incoming, failed: list[FailedRoute]) -> Offer 
     if not identity.from_opencode or identity.role == "title" or incoming.snapshot.sources.trial:
         return None
     services = incoming.services
-    turn = _turn_of(incoming, failed)
-    times = await return_times(services, identity.session, turn)
+    unsorted = _turn_of(incoming, failed)
+    times = await return_times(services, identity.session, unsorted)
     now = services.now()
-    spent = {route_id: account for route_id, account in turn.accounts.items() if times.get(route_id, 0) > now}
-    back_at = min((times[route_id] for route_id in spent), default=math.inf)
+    spent = {route_id: time for route_id, time in times.items() if time > now and route_id in unsorted.accounts}
+    back_at = min(spent.values(), default=math.inf)
     if math.isinf(back_at):
         return None
-    may_pass = any(CLASSES[each.kind].transient for each in failed if each.route.id not in spent)
-    no_help = [route_id for route_id in turn.no_help if route_id not in spent]
-    services.sessions.note_spent(identity.session, replace(turn, accounts=spent, no_help=no_help, may_pass=may_pass))
+    turn = _sorted(unsorted, spent, failed)
+    services.sessions.note_spent(identity.session, turn)
     await services.saved()
     wish = wish_of(incoming.arrival.caller.headers, incoming.snapshot.settings.jobs.resume)
     if not wish.has_plugin or identity.parent:
         return None
     return Offer(wish, offer_text(wish, when_text(back_at, now), turn.waits))
+
+
+def _sorted(turn: SpentTurn, spent: Collection[str], failed: list[FailedRoute]) -> SpentTurn:
+    return replace(
+        turn,
+        accounts={route_id: turn.accounts[route_id] for route_id in spent},
+        no_help=[route_id for route_id in turn.no_help if route_id not in spent],
+        may_pass=any(CLASSES[each.kind].transient for each in failed if each.route.id not in spent),
+    )
 
 
 def _turn_of(incoming: Incoming, failed: list[FailedRoute]) -> SpentTurn:
