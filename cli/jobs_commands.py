@@ -64,6 +64,7 @@ def add_job(
 def run_workflow(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The workflow's steps, in YAML or JSON.")],
     folder: Annotated[Path, typer.Option("--dir", help="The folder to work in.")] = Path(),
+    cap: Annotated[str | None, typer.Option(metavar="DOLLARS", help="In place of the file's cap.")] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -73,7 +74,7 @@ def run_workflow(
     """
     from .jobs_run import run
 
-    raise typer.Exit(run(Sources(config), file, folder, as_json))
+    raise typer.Exit(run(Sources(config), file, folder, cap, as_json))
 
 
 @jobs.command("list")

@@ -9,11 +9,12 @@ from pathlib import Path
 from ..client.agent_shell import refuse_in_agent_shell
 from ..client.engine import call
 from ..config.loading import Sources
+from ..config.schema import validated
 from ..core.errors import ConfigError, RequestError, TokenweirError
 from ..core.jsonio import Json
 from ..core.money import dollars
 from ..jobs.job import new_id
-from ..jobs.workflows.file import read_workflow
+from ..jobs.workflows.file import WorkflowFile, read_workflow
 from .output import counted, print_result, printable
 
 _EXIT_CODES = {"done": 0, "failed": 3, "cancelled": 130}  # 1 is a refusal, and 2 a wrong command line
@@ -22,10 +23,12 @@ _MOST_FAILURES = 3
 _START_PATIENCE = 180  # seconds, in which the engine starts a proxy and OpenCode
 
 
-def run(sources: Sources, file: Path, folder: Path, as_json: bool) -> int:
+def run(sources: Sources, file: Path, folder: Path, cap: str | None, as_json: bool) -> int:
     """Gives the exit code. Progress goes to stderr, and the results to stdout."""
     refuse_in_agent_shell("tokenweir jobs run", "workflow")
     workflow = read_workflow(file.expanduser())
+    if cap is not None:
+        workflow = validated(WorkflowFile, workflow.model_dump() | {"cap": cap}, "--cap")
     folder = folder.expanduser().resolve()
     if not folder.is_dir():
         raise ConfigError(f"--dir: {folder} is not a folder")

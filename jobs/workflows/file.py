@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, field_serializer
 
 from ...config.files import read_yaml
 from ...config.jsonc import read_jsonc
@@ -36,6 +36,13 @@ class WorkflowFile(Graph):
     model: str | None = None
     time_limit: Annotated[str, AfterValidator(_length)] = TIME_LIMIT
     cap: Amount = 5.0
+
+    @field_serializer("cap")
+    def _as_typed(self, cap: float | None) -> float | str:
+        """The engine would read a null as the default."""
+        if cap is None:
+            return "off"
+        return cap
 
 
 def read_workflow(path: Path) -> WorkflowFile:

@@ -11,7 +11,7 @@ import pytest
 from tokenweir.core.errors import ConfigError
 from tokenweir.jobs.workflows.briefing import ROOM, prompt_of
 from tokenweir.jobs.workflows.casting import Parent, cast
-from tokenweir.jobs.workflows.file import read_workflow
+from tokenweir.jobs.workflows.file import WorkflowFile, read_workflow
 from tokenweir.jobs.workflows.graph import Step
 from tokenweir.jobs.workflows.permissions import overlap
 from tokenweir.opencode.sessions.driver import Agent, Rule
@@ -57,6 +57,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name, content
     (tmp_path / name).write_bytes(content)
     (tmp_path / "w.json").write_text(json.dumps(CLEAN))
     assert read_workflow(tmp_path / name).model_dump() == read_workflow(tmp_path / "w.json").model_dump()
+
+
+@pytest.mark.parametrize(("typed", "cap"), [("off", None), (0, 0), ("$2.50", 2.5), (None, 5)])
+def test_the_cap_reaches_the_engine_as_it_was_meant(typed, cap):
+    sent = WorkflowFile.model_validate(CLEAN | {"cap": typed}).model_dump()
+    assert WorkflowFile.model_validate(sent).cap == cap
 
 
 def test_the_example_is_a_workflow():
