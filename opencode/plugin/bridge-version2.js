@@ -50,7 +50,7 @@ function routes(context, busy) {
     "GET /agent": async () => data(await context.agent.list()),
     "GET /model": async () => data(await context.model.list()),
     "GET /model/default": async () => data(await context.model.default()),
-    "GET /session": async ({ query }) => data(await session.list({ parentID: query.parentID, limit: "1000" })),
+    "GET /session": async ({ query }) => data(await session.list({ parentID: query.parentID, limit: 1000 })),
     "POST /session": ({ body }) => session.create(body),
     "GET /session/active": () => Object.fromEntries([...busy].map((id) => [id, { type: "running" }])),
     "GET /session/S": ({ sessionID }) => session.get({ sessionID }),
