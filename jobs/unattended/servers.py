@@ -80,7 +80,12 @@ class Place:
     async def close(self) -> None:
         """Ends the server for good. A turn under way is cut off as by a crash, so that the next engine takes it up."""
         await self._changing.acquire()  # and never released
-        await self._end(gently=not self.users)
+        http = self._http
+        self._http = None
+        if self.server:  # not on a thread: DBOS has shut the loop's executor down by now
+            self.server.end(gently=not self.users)
+        if http:
+            await http.close()
 
     async def _start(self) -> None:
         engine = self._engine

@@ -41,7 +41,9 @@ class Scene:
     def play(self, story):
         async def within_the_engines_life():
             async with servers.FEATURE.lifetime(self.engine):
-                return await story()
+                result = await story()
+                await asyncio.get_running_loop().shutdown_default_executor()  # as DBOS does before a feature ends
+                return result
 
         return asyncio.run(within_the_engines_life())
 
