@@ -8,9 +8,8 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..config.token import known_token
 from ..core.errors import TokenweirError
-from ..opencode import installation
 from ..opencode.launch import Launch, user_config
-from ..opencode.wiring import files
+from ..opencode.wiring import files, installation
 from ..opencode.wiring.logins import carried_providers, has_outdated_plugin, still_direct
 from ..opencode.wiring.plan import Wiring, plan_wiring
 from ..snapshot.snapshot import load_snapshot

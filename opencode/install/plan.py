@@ -13,8 +13,7 @@ from ...core.errors import ConfigError
 from ...core.jsonio import Json, as_object
 from ...profiles.data_files import presets
 from ...profiles.registry import Registry
-from .. import installation
-from ..wiring import files
+from ..wiring import files, installation
 from ..wiring.addresses import (
     PLUGIN_NAME,
     base_url,

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from ..config.paths import data_dir, portable_name
+from ...config.paths import data_dir, portable_name
 
 VARIABLE = "TOKENWEIR_INSTALLATION"
 FILE_NAME = "installation.json"
