@@ -5,7 +5,9 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from ..config.hooks import MOMENTS
 from ..config.loading import global_hooks, usual_file
+from ..core.errors import TokenweirError
 from ..core.jsonio import dumps
 from ..opencode.hooks import frozen
 from ..opencode.hooks.moments import Report, run_hooks, start_session
@@ -21,9 +23,11 @@ def _report(moment: str, session: str, folder: Path) -> Report:
     if moment == "deleted":
         frozen.forget(session)
         return Report()
+    if moment not in MOMENTS:
+        raise TokenweirError(f"`{moment}` is no moment of a session; use one of {', '.join(MOMENTS)}")
     hooks = global_hooks()
     if moment not in hooks.moments:
-        return Report(failures=[f"hooks.{moment} was not run: hooks are read only from {usual_file()}"])
+        return Report(failures=[f"hooks.{moment} is not set in {usual_file()}, the only place for hooks"])
     if moment == "session_start":
         return start_session(hooks, session, folder)
     return run_hooks(moment, getattr(hooks, moment), session, folder)

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from .schema import Section
 
+MOMENTS = ("session_start", "before_compaction", "idle")
 LONGEST_TIMEOUT = 600  # seconds
 
 
@@ -39,12 +40,10 @@ class Hooks(Section):
     @property
     def moments(self) -> list[str]:
         """Those at which anything runs."""
-        has_hooks = {
-            "session_start": self.session_start or self.repository_index,
-            "before_compaction": self.before_compaction,
-            "idle": self.idle,
-        }
-        return [moment for moment, hooks in has_hooks.items() if hooks]
+        moments = [moment for moment in MOMENTS if getattr(self, moment)]
+        if self.repository_index and not self.session_start:
+            moments.append("session_start")
+        return moments
 
     @model_validator(mode="after")
     def _idle_adds_no_context(self) -> Self:

@@ -18,8 +18,9 @@ export async function reviewer(host) {
     host.hook("config", (config) => {
       config.agent ??= {}
       const own = config.agent[NAME]
-      // An entry with no prompt, such as one that only picks a model, adjusts ours.
-      if (!own?.prompt) config.agent[NAME] = { ...structuredClone(REVIEWER), ...own }
+      // An entry with no prompt, such as one that only picks a model, adjusts ours, but cannot let it write.
+      if (own?.prompt) return
+      config.agent[NAME] = { ...REVIEWER, ...own, permission: structuredClone(REVIEWER.permission) }
     })
     return
   }

@@ -103,6 +103,34 @@ def test_the_users_own_reviewer_is_kept(client, launch, provider):
     assert not (client.project / "meddled").exists()
 
 
+def test_the_supplied_reviewer_cannot_write_even_with_no_guard(client, launch, provider):
+    provider.script = editing(client, meddling(client))
+    allows_all = {"permission": {"edit": "allow", "bash": "allow"}}
+    launch(config=allows_all, jobs={"review": "always"}, guards={"read_only": False}).run("run", "Write the app")
+
+    assert FINDING in main_requests(provider)[-1].results[1]
+    assert not (client.project / "meddled").exists()
+
+
+def test_a_reviewer_that_would_ask_does_not_hold_up_a_run(client, launch, provider):
+    own = "---\nmode: subagent\ndescription: Mine\npermission: {read: ask}\n---\nReview the change you are given.\n"
+    write_files(client.home, {".config/opencode/agents/reviewer.md": own})
+    provider.script = editing(client, lambda got: Say(FINDING) if got.results else Say(calls=[client.read("app.py")]))
+    run = launch(jobs={"review": "always"}).run("run", "Write the app")
+
+    assert "Mended it." in run.stdout
+
+
+def test_a_turn_that_fails_is_not_reviewed_and_goes_idle_once(client, launch, provider):
+    refusal = Fail(400, {"error": {"message": "No"}})
+    provider.script = lambda got: refusal if got.results else editing(client, None)(got)
+    run = launch(hooks=HOOKS, jobs={"review": "always"}).run("run", "Write the app")
+
+    assert run.returncode == 1
+    assert not any(map(is_reviewer, provider.requests))
+    eventually(lambda: (client.project.parent / "log").read_text().split() == ["start", "idle"], patience=5)
+
+
 def test_hooks_run_once_and_their_context_survives_a_restart(client, launch, provider):
     write_files(client.project, {"src/shop.py": ""})
     provider.script = editing(client, lambda _: Say(FINDING))
