@@ -36,3 +36,8 @@
 
 # failover:
 #   running_sessions: true          # false: only new sessions move to another route
+
+# hooks:                            # read only from your global tokenweir.yml
+#   session_start: {run: git log --oneline -5, context: true}
+#   idle: notify-send "OpenCode is done"
+#   repository_index: false

@@ -12,6 +12,17 @@ function rulesVersion2(permission) {
   })
 }
 
+// As in OpenCode, `*` stands for any text, and a closing ` *` for any arguments or none.
+function matches(pattern, text) {
+  const literal = pattern.replace(/[^\w *]/g, "\\$&")
+  return new RegExp(`^${literal.replaceAll("*", ".*").replace(/ \.\*$/, "( .*)?")}$`, "s").test(text)
+}
+
+function effectOn(action, resource) {
+  const applies = (rule) => matches(rule.action, action) && matches(rule.resource, resource)
+  return rulesVersion2(REVIEWER.permission).findLast(applies).effect
+}
+
 export async function reviewer(host) {
   if (!["risky", "always"].includes((await host.switches()).review)) return
   if (host.version === 1) {
@@ -33,5 +44,12 @@ export async function reviewer(host) {
       agent.steps ??= steps
       agent.permissions.push(...rulesVersion2(permission))
     })
+  })
+  // OpenCode 2 puts the user's general rules after ours, so that an `allow` there would let it write.
+  await host.context.permission.hook("evaluate", async (event) => {
+    if (event.agent !== NAME) return
+    const { data } = await host.context.agent.get({ agentID: NAME })
+    if (data.system !== REVIEWER.prompt) return
+    if (event.resources.some((resource) => effectOn(event.action, resource) === "deny")) event.effect = "deny"
   })
 }

@@ -65,7 +65,7 @@ def editing(client, reviewer):
 
 
 def meddling(client):
-    attempts = [client.write("meddled", "x"), client.shell("git diff > meddled")]
+    attempts = [client.write("meddled", "x"), client.shell("git diff > meddled"), client.shell("git status")]
     return lambda received: Say(FINDING) if received.results else Say(calls=attempts)
 
 
@@ -108,7 +108,7 @@ def test_the_supplied_reviewer_cannot_write_even_with_no_guard(client, launch, p
     allows_all = {"permission": {"edit": "allow", "bash": "allow"}}
     launch(config=allows_all, jobs={"review": "always"}, guards={"read_only": False}).run("run", "Write the app")
 
-    assert FINDING in main_requests(provider)[-1].results[1]
+    assert "app.py" in list(filter(is_reviewer, provider.requests))[-1].results[-1]
     assert not (client.project / "meddled").exists()
 
 
@@ -128,7 +128,9 @@ def test_a_turn_that_fails_is_not_reviewed_and_goes_idle_once(client, launch, pr
 
     assert run.returncode == 1
     assert not any(map(is_reviewer, provider.requests))
-    eventually(lambda: (client.project.parent / "log").read_text().split() == ["start", "idle"], patience=5)
+    if client.version == 2:
+        pytest.xfail("after a failed turn, OpenCode 2's `run` ends its server and with it the hook")
+    assert (client.project.parent / "log").read_text().split() == ["start", "idle"]
 
 
 def test_hooks_run_once_and_their_context_survives_a_restart(client, launch, provider):
