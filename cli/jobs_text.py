@@ -10,6 +10,7 @@ from .output import counted, print_table, printable
 
 _KINDS = {"firing": "run", "follow_up": "follow-up"}
 _CHILDREN_SHOWN = 50
+_SUMMARISED = 5  # each of the open jobs, and of those that have ended
 _LONGEST_STATE = 70
 
 
@@ -35,6 +36,16 @@ def show_jobs(jobs: list[Json]) -> None:
         return
     rows = [[job["id"], job["name"], kind_of(job), _brief_state(job), _when(job), _cost(job)] for job in jobs]
     print_table(["Id", "Name", "Kind", "State", "When", "Cost"], rows, right=["Cost"])
+
+
+def show_summary(jobs: Json | None) -> None:
+    """The Jobs section of `tokenweir status`."""
+    if not jobs:
+        return
+    waiting = [job for job in jobs["listed"] if not job["ended"]][:_SUMMARISED]
+    ended = [job for job in jobs["listed"] if job["ended"]][:_SUMMARISED]
+    print(f"\nJobs: {jobs['open']:,} waiting or running. `tokenweir jobs list` shows more.")
+    show_jobs([job | {"result": {"cost": job["cost"]}} for job in (*waiting, *ended)])
 
 
 def show_job(answer: Json) -> None:
@@ -98,7 +109,10 @@ def _brief_state(job: Json) -> str:
 def _when(job: Json) -> str:
     if job["state"] == "pending" and job["due"]:
         return f"due {clock(job['due'])}"
-    return clock(job["ended"] or job["started"] or job["created"])
+    moment = job["ended"] or job["started"]
+    if not moment:
+        return ""
+    return clock(moment)
 
 
 def _cost(job: Json) -> str:

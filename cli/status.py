@@ -7,6 +7,7 @@ from ..config.loading import Sources
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
 from .caps import show_caps
+from .jobs_text import show_summary
 from .keep_warm import keep_warm_lines
 from .output import counted, print_result, print_table, printable
 from .quota import quota_lines
@@ -36,6 +37,7 @@ def _show(status: Json, period: str) -> None:
     if "spending" in status:  # a proxy that was started before an upgrade reports none
         show_spending(status["spending"], period)
     show_caps(status)
+    show_summary(status.get("jobs"))
     _show_savings(status["savings"])
     for line in keep_warm_lines(status.get("keep_warm")):
         print(line)

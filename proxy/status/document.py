@@ -22,6 +22,7 @@ from ...store.pauses import requests_and_pings
 from ...store.quota import read_limits_met, read_readings
 from ...store.spending import breakdown
 from .caps import read_caps
+from .jobs import read_jobs
 from .keep_warm import keep_warm_figures
 from .quota import quota_of, shared_counts
 from .spending import describe_money, period_starts
@@ -38,7 +39,7 @@ _RECORD_DEFAULTS = {
 
 
 def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: float) -> Json:
-    """All that the status needs from the ledger, in one visit to the store's thread."""
+    """All that the status needs from the disk, in one visit to the store's thread."""
     recent = reports.recent_attempts(connection)
     records = reports.route_records(connection, now, recent)
     for row in reports.totals(connection):
@@ -54,6 +55,7 @@ def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: fl
         "spending": breakdown(connection, period_starts(now).values()),
         "savings": reports.savings(connection),
         "caps": read_caps(connection, limits, now),
+        "jobs": read_jobs(),
         "unpruned": reports.unpruned(connection, now),
         "pauses": requests_and_pings(connection),
         "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),

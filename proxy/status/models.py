@@ -248,6 +248,27 @@ class CapNotice(Model):
     text: str
 
 
+class JobOutline(BaseModel):
+    """A job's name and outcome. Any other field is dropped, so that no prompt can reach the page."""
+
+    id: str
+    kind: str
+    name: str
+    parent: str | None
+    state: str
+    due: Number | None
+    started: Number | None
+    ended: Number | None
+    cost: Number | None
+
+
+class Jobs(Model):
+    """How many jobs are waiting or running, and the running, next and latest ones."""
+
+    open: int
+    listed: list[JobOutline]
+
+
 class Status(Model):
     """GET /status"""
 
@@ -263,6 +284,7 @@ class Status(Model):
     spending: dict[str, Period]
     savings: Savings
     caps: list[Cap]
+    jobs: Jobs | None
     unpruned: list[UnprunedRoute]
     latency: list[Latency]
     warnings: list[str]

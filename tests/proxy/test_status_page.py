@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,7 @@ from tests.support.fleets import DEEPSEEK, GLM, route_in
 from tests.support.provider import Fail, Raw, Say, ScriptedProvider, quota
 from tests.support.proxy import Proxy
 from tests.support.requests import Step, Use, User, long_session, request
+from tests.support.scratch import write_files
 from tests.support.wire import Usage
 
 QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
@@ -76,6 +78,24 @@ def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
         expect(chain.first).to_contain_text(fact)
     countdown = chain.first.get_by_text(re.compile(r"Back in [12]h"))
     expect(countdown).not_to_have_text(countdown.inner_text())
+
+
+@pytest.mark.full
+def test_jobs_are_shown_by_name_and_outcome(page, start_proxy):
+    proxy = start_proxy({})
+    blank = dict.fromkeys(["parent", "due", "started", "ended", "cost"])
+    jobs = [
+        blank | {"id": "a1", "kind": "workflow", "name": HOSTILE, "state": "running", "started": time.time()},
+        blank | {"id": "b2", "kind": "schedule", "name": "tests", "state": "pending", "due": time.time() + 600},
+        blank | {"id": "c3", "kind": "firing", "name": "tests", "state": "failed", "ended": time.time(), "cost": 0.25},
+    ]
+    # With none counted as open, the proxy starts no engine.
+    write_files(proxy.home, {".local/share/tokenweir/jobs/summary.json": {"open": 0, "jobs": jobs}})
+    page.goto(proxy.url)
+    rows = page.locator("#jobs tbody tr")
+    expect(rows.locator("b")).to_have_text([HOSTILE, "tests", "tests"])
+    expect(rows.locator(".dot")).to_have_text(["Running", "Waiting", "Failed"])
+    expect(rows.last).to_contain_text("$0.25")
 
 
 @pytest.mark.full

@@ -2,9 +2,10 @@
 
 import { html } from "./dom.js";
 import { NONE, ago, clock, count, dollars } from "./format.js";
-import { aside, row, section, table } from "./parts.js";
+import { aside, fold, row, section, table } from "./parts.js";
 
 const COLUMNS = [["Job", "name"], ["State", "state"], ["When", "number"], ["Spent", "number"]];
+const SHOWN = 8; // each of the open jobs, and of those that have ended
 const KINDS = { firing: "run", follow_up: "follow-up" };
 const STATES = {
   pending: ["Waiting", "idle"], running: ["Running", "up"], done: ["Done", "up"],
@@ -29,6 +30,11 @@ function jobRow(job, now) {
 }
 
 export function jobs({ jobs: { open, listed } }, now) {
-  return section("jobs", "Jobs", [`${count(open, "job")} waiting or running. `, html("code", {}, "tokenweir jobs show ID"), " says more."],
-    html("div", { class: "card" }, table(COLUMNS, listed.map((job) => jobRow(job, now)))));
+  const [waiting, ended] = [listed.filter((job) => !job.ended), listed.filter((job) => job.ended)];
+  const shown = [...waiting.slice(0, SHOWN), ...ended.slice(0, SHOWN)];
+  const more = [...waiting.slice(SHOWN), ...ended.slice(SHOWN)];
+  const list = (members) => table(COLUMNS, members.map((job) => jobRow(job, now)));
+  const summary = [`${count(open, "job")} waiting or running. `, html("code", {}, "tokenweir jobs show ID"), " says more."];
+  return section("jobs", "Jobs", summary,
+    html("div", { class: "card" }, list(shown), more.length > 0 && fold("more-jobs", count(more.length, "more job"), list(more))));
 }

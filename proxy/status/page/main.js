@@ -7,6 +7,7 @@ import { connect } from "./connect.js";
 import { html, update } from "./dom.js";
 import { clock } from "./format.js";
 import { headline, verdict } from "./headline.js";
+import { jobs } from "./jobs.js";
 import { latency } from "./latency.js";
 import { note } from "./parts.js";
 import { routes } from "./routes.js";
@@ -44,6 +45,7 @@ function render() {
     !used && connect(status),
     status.caps?.length > 0 && caps(status, now),
     routes(status, now),
+    status.jobs && jobs(status, now),
     used && spending(status, period),
     used && savings(status),
     used && sessions(status, opened && { ...opened, width: Math.max(NARROWEST_CHART, main.clientWidth - STORY_PADDING) }, now),
