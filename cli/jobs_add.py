@@ -15,6 +15,7 @@ from ..jobs.schedules.times import local_zone
 from .jobs_text import clock, label, limits
 from .output import print_result, printable
 
+_PATIENCE = 180  # seconds; to check an agent or a model, the engine starts OpenCode
 _MOST_READ = 1_000_000  # bytes; the engine refuses a prompt long before this
 
 
@@ -25,7 +26,7 @@ def add(sources: Sources, prompt: str | None, folder: Path, opencode: str, optio
     order = options | {"prompt": _read(prompt), "directory": str(folder.expanduser().resolve()), "zone": zone}
     if not options["session"]:
         order["program"] = _path_of(opencode)
-    answer = call(sources, "/schedules/add", order)
+    answer = call(sources, "/schedules/add", order, _PATIENCE)
     print_result(answer, partial(_show, zone=ZoneInfo(zone)), as_json)
 
 

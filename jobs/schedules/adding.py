@@ -10,6 +10,7 @@ from ..engine import Engine
 from ..follow_ups import add_follow_up
 from ..job import Job, Kind
 from ..lookup import open_job_named
+from .firing import check_choices
 from .order import Order, job_for
 from .permissions import confined_to
 from .recurrence import cron_of
@@ -23,6 +24,8 @@ async def add(engine: Engine, body: Json) -> Json:
     job = job_for(order, now)
     if order.asked_by:
         job = await confined_to(engine, order.asked_by, job)
+    elif order.agent or order.model:
+        await check_choices(engine, job)
     namesake = order.name and open_job_named(engine.records, job.name)
     if namesake:
         raise RequestError(f"job {namesake} is already named `{job.name}`; cancel it, or choose another --name")

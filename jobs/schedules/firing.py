@@ -11,7 +11,8 @@ from ...opencode.sessions.driver import Agent
 from ..engine import Engine, current
 from ..job import Job, Result, State
 from ..turn import Hooks, Turn, TurnResult
-from ..unattended.run import PROGRAM, own_server, run_unattended, stop_unattended
+from ..unattended.run import PROGRAM, checked, own_server, run_unattended, stop_unattended
+from ..unattended.servers import Servers
 from ..unattended.spending import cost_of
 from .order import Spec
 from .permissions import rules_for
@@ -47,6 +48,14 @@ async def on_cancel(engine: Engine, job: Job) -> None:
     await stop_unattended(engine, job.session)
     cost = await cost_of(engine, job.session)
     engine.records.update(job.id, result=job.result.model_copy(update={"cost": cost}))
+
+
+async def check_choices(engine: Engine, job: Job) -> None:
+    """Raises if OpenCode lacks the job's agent or model, so that a slip is not first noticed the morning after."""
+    spec = Spec.model_validate(job.spec)
+    async with engine.shared(Servers).use(_program(spec), Path(job.directory)) as place:
+        server, _ = await place.running()
+        await checked(await place.driver(), server, Turn(job.id, spec.prompt, agent=spec.agent, model=spec.model))
 
 
 async def _take_turn(engine: Engine, job: Job) -> TurnResult:

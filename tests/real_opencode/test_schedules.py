@@ -95,6 +95,12 @@ def test_a_schedule_catches_up_once_and_its_record_says_what_it_did(desk):
     assert "Cancelled schedule" in desk.jobs("cancel", "notes")
 
 
+def test_an_unknown_agent_is_refused_at_once(desk):
+    with pytest.raises(AssertionError, match=r"no agent `paln`.*plan"):
+        desk.jobs("add", "--in", "1h", "--agent", "paln", "--opencode", desk.client.binary, "Write it")
+    assert desk.engine.call("/jobs/list")["jobs"] == []
+
+
 @needs_tmux
 def test_the_tool_asks_first_and_a_job_from_plan_cannot_write(desk, tmp_path):
     task = ("schedule_task", {"prompt": "Write the note", "cron": "monthly"})
