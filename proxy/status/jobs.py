@@ -2,17 +2,18 @@
 
 from pydantic import ValidationError
 
-from ...core.jsonio import Json
-from ...store.jobs_folder import read_object, summary_file
+from ...config.paths import data_dir
+from ...core.jsonio import Json, as_object, parsed
 from .models import Jobs
 
 
 def read_jobs() -> Json | None:
     """None if there are no jobs, or if the summary is damaged. The engine writes a new one when it starts."""
-    summary = read_object(summary_file())
-    if not summary.get("jobs"):
-        return None
     try:
-        return Jobs.model_validate({"open": summary.get("open"), "listed": summary["jobs"]}).model_dump()
-    except ValidationError:
+        summary = as_object(parsed((data_dir() / "jobs" / "summary.json").read_bytes()))
+        jobs = Jobs.model_validate({"open": summary.get("open"), "listed": summary.get("jobs")})
+    except (OSError, ValidationError):
         return None
+    if not jobs.listed:
+        return None
+    return jobs.model_dump()

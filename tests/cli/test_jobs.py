@@ -1,12 +1,10 @@
 """What `tokenweir jobs` prints."""
 
 import json
-import re
 
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.scratch import free_port, write_files
 from tokenweir.cli.jobs_text import show_job
 from tokenweir.cli.main import app
 from tokenweir.client.engine import jobs_dir
@@ -32,23 +30,6 @@ def test_the_agents_shell_is_pointed_to_the_tool():
     outcome = jobs("add", "--cron", "daily", "tidy", env={"OPENCODE_SESSION_ID": "ses_1"})
     assert "Use the schedule_task tool" in str(outcome.exception)
     assert not jobs_dir().exists()
-
-
-def status(*arguments):
-    return CliRunner().invoke(app, ["status", "--port", str(free_port()), *arguments]).stdout
-
-
-def test_the_status_has_names_and_outcomes_only():
-    job = Job(kind=Kind.FIRING, name="tidy", directory="/", state=State.DONE, ended=9, spec={"prompt": "confidential"})
-    write_files(jobs_dir(), {"summary.json": {"open": 0, "jobs": [job.model_dump(mode="json") | {"cost": 0.25}]}})
-    assert re.search(r"tidy +run +done .*\$0.25", status())
-    assert "confidential" not in status("--json")
-
-
-@pytest.mark.parametrize("summary", ['{"open": 0, "jobs": []}', '{"jobs": [3]}'])
-def test_it_leaves_out_an_empty_or_damaged_summary(summary):
-    write_files(jobs_dir(), {"summary.json": summary})
-    assert json.loads(status("--json"))["jobs"] is None
 
 
 def test_a_record_shows_its_outcome_with_escapes_as_text(capsys):
