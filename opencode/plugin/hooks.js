@@ -2,7 +2,6 @@
 import { appendFileSync } from "node:fs"
 import { REMEMBERED_SESSIONS } from "./toasts.js"
 
-const NO_TIME_LIMIT = 0 // each hook has its own
 const SIDE_PROMPTS = ["You are a title generator", "You are a context summarization agent"]
 const ENDS_OF_TURN = ["succeeded", "failed", "interrupted"].map((outcome) => `session.execution.${outcome}`)
 
@@ -73,8 +72,8 @@ class Moments {
 
   async #run(moment, session) {
     if (!this.moments.includes(moment)) return ""
-    const { context, failures } = await this.host
-      .tokenweir(["hook", moment, session, this.host.directory], { timeout: NO_TIME_LIMIT })
+    const { context, failures } = await this.host.installation
+      .runDetached(["hook", moment, session, this.host.directory], this.host.directory)
       .then(JSON.parse)
       .catch((error) => ({ context: "", failures: [`hooks.${moment} was not run: ${error.message}`] }))
     await this.#showOnce(failures).catch(() => {})

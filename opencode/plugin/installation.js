@@ -1,7 +1,8 @@
 // Runs tokenweir itself. Where it is comes from `run` or `setup`, and never from the proxy, which may be another's.
-import { execFile } from "node:child_process"
+import { execFile, spawn } from "node:child_process"
 import { readFileSync } from "node:fs"
 import { homedir } from "node:os"
+import { text } from "node:stream/consumers"
 
 const PATIENCE_MS = 90_000
 const LARGEST_OUTPUT = 10_000_000 // bytes
@@ -42,5 +43,17 @@ export class Installation {
       child.stdin.on("error", () => {}) // it may end without reading
       child.stdin.end(input)
     })
+  }
+
+  // The same, for a command that limits its own time and must outlive OpenCode, which ends its server's process group.
+  async runDetached(words, cwd) {
+    if (!this.#found) return this.run(words)
+    const [program, ...start] = this.#found.command
+    const options = { cwd, env: { ...process.env, ...this.#found.variables }, detached: true, stdio: "pipe" }
+    const child = spawn(expanded(program), [...start, ...words], options)
+    const ended = new Promise((resolve, reject) => child.on("exit", resolve).on("error", reject))
+    const [status, output, complaint] = await Promise.all([ended, text(child.stdout), text(child.stderr)])
+    if (status !== 0) throw new Error(complaint.trim().replace(/^tokenweir: /, ""))
+    return output
   }
 }

@@ -128,9 +128,7 @@ def test_a_turn_that_fails_is_not_reviewed_and_goes_idle_once(client, launch, pr
 
     assert run.returncode == 1
     assert not any(map(is_reviewer, provider.requests))
-    if client.version == 2:
-        pytest.xfail("after a failed turn, OpenCode 2's `run` ends its server and with it the hook")
-    assert (client.project.parent / "log").read_text().split() == ["start", "idle"]
+    eventually(lambda: (client.project.parent / "log").read_text().split() == ["start", "idle"], patience=10)
 
 
 def test_hooks_run_once_and_their_context_survives_a_restart(client, launch, provider):
