@@ -1,9 +1,10 @@
 """`tokenweir jobs list`, `show` and `cancel`: the records of unattended work."""
 
-from ..client.engine import EngineClient, ensure_engine, jobs_dir
+from ..client.engine import EngineClient, ensure_engine
 from ..config.loading import Sources
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
+from ..store.jobs_folder import jobs_dir
 from .jobs_text import label, show_job, show_jobs
 from .output import print_result, printable
 

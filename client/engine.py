@@ -1,27 +1,19 @@
 """Talking to the jobs engine, and starting it if need be. Nothing here imports DBOS."""
 
+import hashlib
 import http.client
 import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from importlib.util import find_spec
 
 from ..config.loading import Sources
-from ..config.paths import data_dir
 from ..core.errors import RequestError, TokenweirError
 from ..core.jsonio import Json, as_object, as_text, dig, dumps, parsed
+from ..store.jobs_folder import address_file, engine_lives, installed_version, log_file, read_object, start_engine
 
 START_PATIENCE = 60  # seconds
-
-
-def jobs_dir() -> Path:
-    return data_dir() / "jobs"
-
-
-def address_file() -> Path:
-    return jobs_dir() / "engine.json"
 
 
 @dataclass(frozen=True)
@@ -47,10 +39,17 @@ class EngineClient:
         return answer
 
 
+def database_mark(url: str) -> str:
+    """Tells two databases apart without showing a password."""
+    return hashlib.sha256(url.encode()).hexdigest()
+
+
 def find_engine() -> EngineClient | None:
     """The engine that is running, if one is."""
-    with suppress(OSError, KeyError, TokenweirError):
-        address = as_object(parsed(address_file().read_bytes()))
+    address = read_object(address_file())
+    if not address or not engine_lives():  # a killed engine's port may be another program's by now
+        return None
+    with suppress(KeyError, TokenweirError):
         engine = EngineClient(address["port"], address["pid"], address["secret"])
         engine.call("/engine/ping")
         return engine
@@ -58,26 +57,41 @@ def find_engine() -> EngineClient | None:
 
 
 def ensure_engine(sources: Sources) -> EngineClient:
-    """The running engine, started first if need be."""
-    engine = find_engine()
-    if engine:
-        return engine
-    jobs_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
-    command = [sys.executable, "-P", "-m", "tokenweir.jobs.main"]
-    if sources.named_file:
-        command.append(str(sources.named_file))
-    log = jobs_dir() / "engine.log"
-    with log.open("ab") as output:
-        started = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-        )
+    """The running engine, started first if need be. One of another version is replaced, unless it is busy."""
+    if not find_spec("dbos"):
+        raise TokenweirError("jobs need the `jobs` extra. In tokenweir's folder, run: pipx install --force '.[jobs]'")
+    url = sources.load().jobs.database_url
+    old = find_engine()
+    if old and not _gives_way(old, url):
+        return old
+    started: subprocess.Popen[bytes] | None = None
     deadline = time.monotonic() + START_PATIENCE
-    while time.monotonic() < deadline and not started.poll():
+    while time.monotonic() < deadline:
         engine = find_engine()
-        if engine:
+        if engine and engine != old:
             return engine
+        if started and started.poll():
+            last_words = log_file().read_text(errors="replace").strip().rpartition("\n")[2]
+            raise TokenweirError(f"the jobs engine did not start: {last_words} ({log_file()})")
+        is_starting = started is not None and started.poll() is None
+        if not is_starting and not engine_lives():
+            started = start_engine(sources)
         time.sleep(0.05)
-    raise TokenweirError(f"the jobs engine did not start; see {log}")
+    raise TokenweirError(f"the jobs engine did not answer within {START_PATIENCE} s; see {log_file()}")
+
+
+def _gives_way(engine: EngineClient, url: str) -> bool:
+    address = read_object(address_file())
+    is_moving = address.get("database") != database_mark(url)
+    if address.get("version") == installed_version() and not is_moving:
+        return False
+    is_stopping = engine.call("/engine/retire", {"moving": is_moving})["stopping"]
+    if is_moving and not is_stopping:
+        raise TokenweirError(
+            "the running jobs engine has jobs in another database than `jobs.database_url` now names. "
+            "Put the setting back, and let them end or cancel them first"
+        )
+    return is_stopping
 
 
 def call(sources: Sources, path: str, body: Json | None = None, patience: float = 60) -> Json:

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -24,7 +24,10 @@ async def serving(engine: Engine, calls: Mapping[str, Call], secret: str) -> Asy
             _admit(request, secret)
             if request.method != "POST" or request.path not in calls:
                 raise RequestError(f"the jobs engine has no call {request.method} {request.path}", 404, "unknown_call")
-            return _reply(200, await calls[request.path](engine, await _body(request)))
+            with ExitStack() as stack:
+                if not request.path.startswith("/bridge/"):  # an open OpenCode polls it for ever
+                    stack.enter_context(engine.held())
+                return _reply(200, await calls[request.path](engine, await _body(request)))
         except Exception as error:
             refusal = _as_refusal(error)
             return _reply(refusal.status, {"error": {"message": str(refusal), "code": refusal.code}})

@@ -6,6 +6,7 @@ All features, calls and workflows share one event loop.
 """
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -15,11 +16,12 @@ from ..client.lease import leased_proxy
 from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.jsonio import Json
-from ..snapshot.snapshot import load_snapshot
-from .job import OPEN_STATES, Job, Kind, Result, State
+from ..core.log import log_defect
+from .job import OPEN_STATES, Job, Kind, State
 from .records import Records
 
 T = TypeVar("T")
+LEASE_LINGER = 3  # seconds, in which the proxy passes on the event of the job's end
 
 Call = Callable[["Engine", Json], Awaitable[Json]]
 JobHook = Callable[["Engine", Job], Awaitable[None]]
@@ -52,13 +54,17 @@ class Engine:
         self.sources = sources
         self.records = records
         self.features = features
+        self.is_shared = records.database.dialect.name != "sqlite"  # with other machines
         self.holds = 0
+        self.last_used = time.monotonic()
+        self.stopping = asyncio.Event()
+        self._stopped: set[str] = set()
         self.cancel_workflow: Callable[[str], Awaitable[None]] | None = None  # set once DBOS runs
         self._shared: dict[Callable[[Engine], Any], Any] = {}
 
     def settings(self) -> Settings:
         """The settings as they are now. The engine may run for months, so they are read on each call."""
-        return load_snapshot(self.sources).settings
+        return self.sources.load()
 
     def shared(self, make: Callable[["Engine"], T]) -> T:
         """The engine's one `make(engine)`, such as its bridge, made on first use."""
@@ -74,6 +80,7 @@ class Engine:
             yield
         finally:
             self.holds -= 1
+            self.last_used = time.monotonic()
 
     @asynccontextmanager
     async def proxy(self) -> AsyncGenerator[Settings]:
@@ -81,20 +88,40 @@ class Engine:
         settings = self.settings()
         with ExitStack() as stack:
             await asyncio.to_thread(stack.enter_context, leased_proxy(self.sources, settings))
-            yield settings
+            try:
+                yield settings
+            finally:
+                asyncio.get_running_loop().call_later(LEASE_LINGER, stack.pop_all().close)
 
-    async def cancel(self, job_id: str, reason: str = "cancelled by the user") -> Job:
-        """Cancels the job and all its descendants. One that has ended stays as it is."""
-        was_open = self.records.get(job_id).is_open
-        job = self.records.end(job_id, State.CANCELLED, Result(reason=reason))
+    async def cancel(self, job_id: str, reason: str = "cancelled by the user", state: State = State.CANCELLED) -> Job:
+        """Ends the job in `state`, and cancels all its descendants. One that has ended stays as it is."""
+        # Shielded: a caller that hangs up must not leave half of them running.
+        return await asyncio.shield(self._cancel(job_id, reason, state))
+
+    async def _cancel(self, job_id: str, reason: str, state: State) -> Job:
+        job = self.records.get(job_id)
+        was_open = job.is_open
+        if was_open:
+            job = self.records.end(job_id, state, job.result.model_copy(update={"reason": reason}))
         if was_open and self.cancel_workflow:
             await self.cancel_workflow(job_id)
         for child in self.records.list(parent=job_id, states=OPEN_STATES):
-            await self.cancel(child.id, reason)
-        for feature in self.features:
-            if was_open and job.kind in feature.on_cancel:
-                await feature.on_cancel[job.kind](self, job)
+            await self._cancel(child.id, reason, State.CANCELLED)
+        if was_open:
+            await self.stop_work(job)
         return job
+
+    async def stop_work(self, job: Job) -> None:
+        """Stops what a cancelled job began outside the engine: once, and only on the machine that has it."""
+        if job.id in self._stopped or job.machine not in (None, self.records.machine):
+            return
+        self._stopped.add(job.id)
+        for feature in self.features:
+            if job.kind in feature.on_cancel:
+                try:
+                    await feature.on_cancel[job.kind](self, job)
+                except Exception as defect:  # the other jobs of a workflow must still be stopped
+                    log_defect("a cancelled job's session could not be stopped", defect)
 
 
 _current: list[Engine] = []

@@ -88,9 +88,42 @@ class Records:
 
     def due(self, now: float) -> "list[Job]":
         """The pending jobs whose time has come and that no other machine holds, earliest first."""
-        is_ours = sa.or_(JOBS.c.machine.is_(None), JOBS.c.machine == self.machine)
-        query = JOBS.select().where(JOBS.c.state == State.PENDING, JOBS.c.due <= now, is_ours)
+        query = JOBS.select().where(JOBS.c.state == State.PENDING, JOBS.c.due <= now, self._is_ours())
         return self._read(query.order_by(JOBS.c.due))
+
+    def claim(self, job_id: str) -> bool:
+        """Makes a pending job this machine's. False if another machine was first, or if it was cancelled."""
+        statement = JOBS.update().where(JOBS.c.id == job_id, JOBS.c.state == State.PENDING, self._is_ours())
+        with self.database.begin() as connection:
+            return connection.execute(statement.values(machine=self.machine)).rowcount > 0
+
+    def count_open(self) -> int:
+        with self.database.connect() as connection:
+            return connection.scalar(sa.select(sa.func.count()).where(JOBS.c.state.in_(OPEN_STATES))) or 0
+
+    def overview(self, limit: int) -> "list[Job]":
+        """Up to `limit` each of the running jobs, the next ones and those that ended last. None has its texts."""
+        columns = [column for column in JOBS.c if column.name not in ("spec", "result")]
+        outline = sa.select(*columns, JOBS.c.result["cost"].as_float().label("cost")).limit(limit)
+        queries = [
+            outline.where(JOBS.c.state == State.RUNNING).order_by(JOBS.c.created),
+            outline.where(JOBS.c.state == State.PENDING, JOBS.c.due.is_not(None)).order_by(JOBS.c.due),
+            outline.where(JOBS.c.ended.is_not(None)).order_by(JOBS.c.ended.desc()),
+        ]
+        with self.database.connect() as connection:
+            rows = [row for query in queries for row in connection.execute(query).mappings()]
+        return [Job.model_validate({**row, "result": {"cost": row["cost"]}}) for row in rows]
+
+    def ended_before(self, moment: float, limit: int) -> "list[str]":
+        with self.database.connect() as connection:
+            return [*connection.scalars(sa.select(JOBS.c.id).where(JOBS.c.ended < moment).limit(limit))]
+
+    def delete(self, job_ids: Collection[str]) -> None:
+        with self.database.begin() as connection:
+            connection.execute(JOBS.delete().where(JOBS.c.id.in_(job_ids)))
+
+    def _is_ours(self) -> sa.ColumnElement[bool]:
+        return sa.or_(JOBS.c.machine.is_(None), JOBS.c.machine == self.machine)
 
     def _read(self, query: sa.Select[Any]) -> "list[Job]":
         with self.database.connect() as connection:

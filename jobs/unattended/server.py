@@ -11,7 +11,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ...client.engine import jobs_dir
 from ...client.routed import RoutedOpenCode, through_proxy
 from ...config.loading import Sources
 from ...config.paths import write_atomically
@@ -21,6 +20,7 @@ from ...core.errors import TokenweirError
 from ...core.jsonio import Json, as_list
 from ...opencode.launch import CONTENT, Launch, find_opencode, user_config
 from ...opencode.wiring import files
+from ...store.jobs_folder import jobs_dir
 from .processes import MARK, end_marked, marked
 
 _PASSWORD_VARIABLES = {1: "OPENCODE_SERVER_PASSWORD", 2: "OPENCODE_PASSWORD"}

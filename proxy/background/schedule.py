@@ -7,6 +7,7 @@ from ...core.log import log_defect
 from ...snapshot.keys import Keyring
 from ..state.services import Services
 from . import discovery
+from .jobs import JobsWatcher
 from .keep_warm import Warmer
 from .reload import Reloader
 
@@ -32,6 +33,7 @@ def start_chores(services: Services) -> None:
         services.share_health: 1,
         reloader.check: 1,
         Warmer(services).check: 1,
+        JobsWatcher(services).check: 1,
         services.measure_fleet: 30,
         reread_keys: 30,
         services.meter.settle_abandoned: 30,

@@ -27,6 +27,7 @@ EventType = Literal[
     "guard",
     "cap_warning",
     "cap_reached",
+    "job",
 ]
 
 
@@ -41,6 +42,7 @@ class Event:
     route: str
     detail: str = ""
     until: float | None = None  # the end of the cooldown, for `route_down` alone
+    job: Json | None = None  # for `job` alone
 
     def as_json(self) -> Json:
         """The event as listeners get it."""
@@ -54,6 +56,8 @@ class Event:
         }
         if self.until is not None:
             fields["until"] = self.until
+        if self.job:
+            fields["job"] = self.job
         return fields
 
 

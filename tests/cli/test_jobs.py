@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from tokenweir.cli.jobs_text import show_job
 from tokenweir.cli.main import app
-from tokenweir.client.engine import jobs_dir
 from tokenweir.jobs.job import Job, Kind, Result, State
+from tokenweir.store.jobs_folder import jobs_dir
 
 
 def jobs(*arguments, **options):

@@ -1,0 +1,94 @@
+"""The jobs folder as other processes see it: the engine's lock, its summary, and how to start it."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+
+from ..config.loading import Sources
+from ..config.paths import PACKAGE, data_dir
+from ..core.errors import TokenweirError
+from ..core.jsonio import Json, as_object, parsed
+
+LARGEST_LOG = 5_000_000  # bytes; a larger one is set aside when an engine starts
+
+
+def jobs_dir() -> Path:
+    return data_dir() / "jobs"
+
+
+def address_file() -> Path:
+    return jobs_dir() / "engine.json"
+
+
+def summary_file() -> Path:
+    return jobs_dir() / "summary.json"
+
+
+def log_file() -> Path:
+    return jobs_dir() / "engine.log"
+
+
+def read_object(file: Path) -> Json:
+    """What the file holds. Nothing, if it is missing or damaged."""
+    with suppress(OSError):
+        return as_object(parsed(file.read_bytes()))
+    return {}
+
+
+def installed_version() -> str:
+    """Changes with each install, also of a clone whose version number has not moved."""
+    return f"{version('tokenweir')}+{(PACKAGE / 'jobs' / 'main.py').stat().st_mtime:.0f}"
+
+
+def take_lock() -> IO[str] | None:
+    """The lock that makes a process the one engine of this folder, held until it is closed. None if another has it."""
+    import fcntl  # Windows lacks it, and the proxy imports this module
+
+    jobs_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
+    lock = (jobs_dir() / "engine.lock").open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+def engine_lives() -> bool:
+    lock = take_lock()
+    if lock:
+        lock.close()
+    return lock is None
+
+
+def start_engine(sources: Sources) -> subprocess.Popen[bytes]:
+    """Starts an engine that outlives this process. It ends at once if the folder has one already."""
+    # -P: a project's own `tokenweir` folder must not be imported in place of the package.
+    command = [sys.executable, "-P", "-m", "tokenweir.jobs.main"]
+    # The DBOS variables of the user's own project could send our traces elsewhere.
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("DBOS_")}
+    if sources.named:
+        variables["TOKENWEIR_CONFIG"] = str(sources.file.absolute())
+    if sources.flags.get("port"):
+        variables["TOKENWEIR_PORT"] = str(sources.flags["port"])
+    log = log_file()
+    try:
+        jobs_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
+        if log.exists() and log.stat().st_size > LARGEST_LOG:
+            log.replace(log.with_suffix(".log.1"))
+        with log.open("ab") as output:
+            return subprocess.Popen(
+                command,
+                cwd=jobs_dir(),
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise TokenweirError(f"cannot start the jobs engine: {error.filename}: {error.strerror}") from None
