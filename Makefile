@@ -13,6 +13,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 OPENCODE_1 := 1.19.5
 OPENCODE_2 := 2.2.5
 RIPGREP := 1.18.0
+POSTGRES := 17
 LLAMA_CPP := 9222
 OLLAMA := 0.24.0
 
@@ -66,12 +67,12 @@ else
 	$(call npm_install,rg,@vscode/ripgrep,$(RIPGREP))
 endif
 
-# Takes a package and a version, and installs its CPU build. Each server has its own folder, because Ollama
+# Takes a package, a version and any build. Each server has its own folder, because Ollama
 # crashes when it finds llama.cpp's copy of the ggml library.
 define conda_install
 @test -f "$(LOCAL_SERVERS)/$(1)/.installed-$(2)" || { \
 	echo "Installing $(1) $(2)" \
-	&& micromamba create --quiet --yes --prefix "$(LOCAL_SERVERS)/$(1)" --override-channels -c conda-forge "$(1)=$(2)=cpu*" \
+	&& micromamba create --quiet --yes --prefix "$(LOCAL_SERVERS)/$(1)" --override-channels -c conda-forge "$(1)=$(2)$(3)" \
 	&& touch "$(LOCAL_SERVERS)/$(1)/.installed-$(2)"; }
 endef
 
@@ -79,8 +80,9 @@ local-servers: $(VENV)/.dev
 ifeq ($(shell command -v micromamba),)
 	@echo "micromamba not found: the tests that run a real llama-server and Ollama will be skipped."
 else
-	$(call conda_install,llama.cpp,$(LLAMA_CPP))
-	$(call conda_install,ollama,$(OLLAMA))
+	$(call conda_install,llama.cpp,$(LLAMA_CPP),=cpu*)
+	$(call conda_install,ollama,$(OLLAMA),=cpu*)
+	$(call conda_install,postgresql,$(POSTGRES))
 	@test -f "$(LOCAL_SERVERS)/model.gguf" || { \
 		echo "Downloading and converting the test model" \
 		&& $(INSTALL) -e ".[test-model]" \

@@ -41,3 +41,8 @@
 #   session_start: {run: git log --oneline -5, context: true}
 #   idle: notify-send "OpenCode is done"
 #   repository_index: false
+
+# jobs:
+#   tools: false                    # true: the agent may ask to schedule tasks and run workflows
+#   resume: false                   # true: a turn goes on by itself when a route returns
+#   review: off                     # off | risky | always

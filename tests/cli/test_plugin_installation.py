@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 import pytest
 
-from tokenweir.client.engine import jobs_dir
 from tokenweir.config.paths import write_atomically
 from tokenweir.opencode.install.plan import plugin_files
+from tokenweir.store.jobs_folder import jobs_dir
 
 SCRIPT = """
 import { Installation } from "./installation.js"
