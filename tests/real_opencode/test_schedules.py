@@ -16,6 +16,7 @@ from tests.support.terminal import needs_tmux, terminal
 from tests.support.waiting import eventually
 from tokenweir.jobs.database import open_database
 from tokenweir.jobs.records import Records
+from tokenweir.store.jobs_folder import read_object
 
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("version", VERSIONS, ids="v{}".format)]
 PATIENCE = 180  # seconds
@@ -67,6 +68,10 @@ def desk(version, opencode, provider):
     launcher.global_config({"model": "tokenweir/only"})
     with EngineProcess(launcher.env) as engine:
         yield Desk(client, launcher, provider, engine)
+        # While a job is open, a proxy that lingers would start the engine again.
+        for job in engine.call("/jobs/list")["jobs"]:
+            engine.call("/jobs/cancel", {"id": job["id"]})
+        eventually(lambda: not read_object(engine.folder / "summary.json").get("open"), PATIENCE)
 
 
 def test_a_schedule_catches_up_once_and_its_record_says_what_it_did(desk):
