@@ -4,6 +4,7 @@ import sys
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 
+from ..client.engine import ensure_engine
 from ..client.routed import through_proxy
 from ..client.running import ask_proxy
 from ..client.summary import Summary, summary_since
@@ -29,7 +30,7 @@ def run_opencode(sources: Sources, program: str, arguments: list[str], wait: boo
     settings = sources.load()
     launch = find_opencode(program, arguments)
     if wait:
-        _check_can_wait(launch)
+        _check_can_wait(launch, sources)
     if launch.why_not_routed:
         _say(f"not routed through the proxy: {launch.why_not_routed}")
         return run_in_foreground([launch.program, *launch.arguments], {})
@@ -67,12 +68,14 @@ def _ready_to_wait(launch: Launch, sources: Sources, settings: Settings, wait: b
         yield variables
 
 
-def _check_can_wait(launch: Launch) -> None:
+def _check_can_wait(launch: Launch, sources: Sources) -> None:
     """Refuses now, rather than when the quota is spent and nobody is there."""
     if launch.why_not_routed:
         raise TokenweirError(f"--wait cannot work, since {launch.why_not_routed}")
     if "--pure" in launch.arguments:
         raise TokenweirError("--wait needs our plugin, and `--pure` loads none")
+    if not launch.is_headless:
+        ensure_engine(sources)
 
 
 def _show(summary: Summary | None, unrouted: list[Json]) -> None:

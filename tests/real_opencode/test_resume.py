@@ -161,9 +161,11 @@ def test_weir_wait_outlives_the_engine_and_the_proxy_and_waits_again(launcher, p
 
 
 @needs_tmux
-def test_the_setting_waits_unasked_until_the_user_speaks(launcher, provider, tmp_path):
+@pytest.mark.parametrize("way", ["setting", "flag"])
+def test_the_terminal_waits_unasked_until_the_user_speaks(way, launcher, provider, tmp_path):
     spent_at_first(provider)
-    launcher.configure(launcher.settings | {"jobs": {"resume": True}})
+    launcher.configure(launcher.settings | {"jobs": {"resume": way == "setting"}})
+    launcher.flags = ["--wait"] * (way == "flag")
     with EngineProcess(launcher.env) as engine, terminal(launcher, tmp_path) as screen:
         screen.showing("Build")
         screen.say("audit this")
