@@ -129,7 +129,7 @@ def test_the_cause_is_logged_once_a_session_and_shown_in_the_status(lab, model, 
 def test_a_call_that_is_only_relayed_is_explained_even_after_the_proxy_stops(tmp_path):
     with open_lab(tmp_path, {"native": {}}) as lab:
         for _ in range(2):
-            lab.proxy.client.post("/lab/v1/models/native:generateContent", json={"contents": []})
+            lab.proxy.client.post("/lab/v1/models/native:streamGenerateContent", json={"contents": []})
         lab.proxy.stop()
         assert lab.proxy.log().count("that is only relayed") == 1
         assert "that is only relayed" in lab.proxy.cli("status").stdout
