@@ -82,7 +82,7 @@ def _veto_for_jobs(command: str, runs: list[Run], places: Places) -> Veto | None
         how = f"Use the {tool} tool, which asks the user. If you have no such tool, give the user the command to run."
         return Veto("a command that creates a job", f"the shell may not create a job. {how}")
     if jobs.reads_the_secret(command, runs, places):
-        reason = "the shell may not read the jobs engine's secret. `tokenweir jobs list` shows the jobs."
+        reason = "the shell may not read the jobs engine's secrets or database. `tokenweir jobs list` shows the jobs."
         return Veto("a command that reads the secret of the jobs engine", reason)
     return None
 

@@ -29,7 +29,7 @@ export async function bridge(host) {
   const { version, directory } = host
   const server = { id: randomUUID(), pid: process.pid, version, directory, started: Date.now() / 1000 }
   const unattended = Boolean(process.env.TOKENWEIR_UNATTENDED)
-  const call = (path, body) => host.engine.callIfRunning("POST", path, body, { signal: host.stopped })
+  const call = (path, body) => host.engine.callIfRunning(path, body, { signal: host.stopped })
 
   // The terminal may be showing another session, while this one waits for a permission.
   async function announceTurn({ method, path, query }) {

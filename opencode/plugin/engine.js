@@ -19,22 +19,22 @@ export class Engine {
   }
 
   // Gives the JSON answer, or throws the engine's complaint. Starts the engine if need be.
-  async call(method, path, body, { signal } = {}) {
+  async call(path, body, { signal } = {}) {
     if (!(await this.isRunning())) await this.installation.run(["start-engine"], { signal })
-    return this.callIfRunning(method, path, body, { signal })
+    return this.callIfRunning(path, body, { signal })
   }
 
   async isRunning() {
-    return this.callIfRunning("POST", "/engine/ping").then(() => true, () => false)
+    return this.callIfRunning("/engine/ping").then(() => true, () => false)
   }
 
   // The same as `call`, but throws if there is no engine.
-  async callIfRunning(method, path, body = {}, { signal } = {}) {
+  async callIfRunning(path, body = {}, { signal } = {}) {
     const { port, secret, pid } = JSON.parse(await readFile(this.#addressFile, "utf8"))
     process.kill(pid, 0) // throws if a killed engine left the file behind; its port may be another program's by now
     bypassWebProxy(LOOPBACK)
     const response = await fetch(`${LOOPBACK}:${port}${path}`, {
-      method,
+      method: "POST",
       headers: { authorization: `Bearer ${secret}`, "content-type": "application/json" },
       body: JSON.stringify(body),
       signal: AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean)),

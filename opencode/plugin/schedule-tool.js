@@ -32,7 +32,7 @@ async function schedule(host, input, { session, agent, directory, signal }) {
     session: isFollowUp(input) ? session : null,
     asked_by: { session, agent },
   }
-  const { job, next, warning } = await host.engine.call("POST", "/schedules/add", order, { signal })
+  const { job, next, warning } = await host.engine.call("/schedules/add", order, { signal })
   const times = next.map((moment) => new Date(moment * 1000).toString()).join("; ")
   const added = `Added job ${job.id}. Next: ${times}. The user can stop it with \`tokenweir jobs cancel ${job.id}\`.`
   return warning ? `${added} Tell the user: ${warning}` : added

@@ -29,7 +29,7 @@ function promise(status) {
 
 function addJob(host, session, automatic) {
   const port = Number(new URL(host.link.origin).port) || undefined
-  return host.engine.call("POST", "/resume/add", { session, directory: host.directory, port, automatic })
+  return host.engine.call("/resume/add", { session, directory: host.directory, port, automatic })
 }
 
 // `error` is as OpenCode has it. A provider's own error, passed on whole, has no word on waiting.
@@ -117,7 +117,7 @@ export const WAIT_SUBCOMMAND = {
   description: "go on with this turn when a route returns; `/weir wait cancel` takes that back",
   async run(host, { session, words }) {
     if (words.join(" ") === "cancel") {
-      const { cancelled } = await host.engine.call("POST", "/resume/cancel", { session })
+      const { cancelled } = await host.engine.call("/resume/cancel", { session })
       return cancelled ? "This turn will not go on by itself." : "This session was not waiting."
     }
     if (words.length) throw new Error("Type /weir wait, or /weir wait cancel.")

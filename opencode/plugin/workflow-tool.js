@@ -66,7 +66,7 @@ async function run(host, workflow, { session, agent, directory, signal }) {
       shown = progress
     }
   } catch (error) {
-    const cancelled = host.engine.call("POST", "/jobs/cancel", { id }).catch(() => {})
+    const cancelled = host.engine.call("/jobs/cancel", { id }).catch(() => {})
     if (signal?.aborted) await cancelled
     throw error
   }
@@ -76,7 +76,7 @@ async function run(host, workflow, { session, agent, directory, signal }) {
 async function persistently(host, path, body, signal) {
   for (let failures = 1; ; failures++) {
     try {
-      return await host.engine.call("POST", path, body, { signal })
+      return await host.engine.call(path, body, { signal })
     } catch (error) {
       if (error.status || signal?.aborted || failures === MOST_FAILURES) throw error
       await sleep(RETRY_MS, undefined, { signal })
