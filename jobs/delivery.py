@@ -11,6 +11,7 @@ from ..opencode.sessions.transport import ApiError, UnreachableError
 from .bridge import Bridge
 from .engine import Engine
 from .job import Job, Result, State
+from .unattended.spending import cost_of
 
 POLL = 1.0  # seconds
 # Looks in a row that must find the session idle. A turn shows as idle for a moment after its prompt, and
@@ -20,6 +21,7 @@ MOST_LOOKS_IN_VAIN = 10  # for a prompt that was sent
 BUSY = "waiting for the session to be idle"
 CLOSED = "it was delivered, but OpenCode was closed before the end of the turn was seen"
 REMOVED = "it was delivered, but is no longer in the session"
+_SPENT_BEFORE = "spent_before"  # in the job's spec: the session's dollars before the turn
 _STATES = {"done": State.DONE, "aborted": State.CANCELLED}
 
 
@@ -92,15 +94,15 @@ class _Delivery:
         driver = await self._owner()
         if driver is None:
             if not self.engine.shared(Bridge).has_silent(Path(self.job.directory)):
-                self._end(Outcome("lost", reason=CLOSED))
+                await self._end(Outcome("lost", reason=CLOSED))
             return
         outcome = await driver.outcome(self.session, self.job.id)
         if outcome:
-            self._end(outcome, await driver.diff(self.session, self.job.id))
+            await self._end(outcome, await driver.diff(self.session, self.job.id))
         elif await driver.is_idle(self.session) and not await driver.was_sent(self.session, self.job.id):
             self.looks_in_vain += 1
             if self.looks_in_vain == MOST_LOOKS_IN_VAIN:
-                self._end(Outcome("lost", reason=REMOVED))
+                await self._end(Outcome("lost", reason=REMOVED))
 
     async def _try_to_send(self) -> None:
         driver = await self._owner()
@@ -112,6 +114,8 @@ class _Delivery:
             return
         self.idle_looks += 1
         if self.idle_looks < IDLE_LOOKS:
+            if not await driver.was_sent(self.session, self.job.id):
+                await self._note_spending()  # not at the last look, which the sending must follow closely
             return
         if not await driver.was_sent(self.session, self.job.id):
             if self.unless_spoken_since and await driver.user_spoke_since(self.session, self.unless_spoken_since):
@@ -121,8 +125,21 @@ class _Delivery:
             await driver.send(self.session, self.job.id, self.text, synthetic=self.synthetic)
         self.engine.records.update(self.job.id, state=State.RUNNING, result=Result())
 
-    def _end(self, outcome: Outcome, diff: str = "") -> None:
-        result = Result(reason=outcome.reason, text=outcome.text, diff=diff)
+    async def _note_spending(self) -> None:
+        spent = await cost_of(self.engine, self.session)
+        spec = self.engine.records.get(self.job.id).spec
+        self.engine.records.update(self.job.id, spec=spec | {_SPENT_BEFORE: spent})
+
+    async def _cost(self) -> float | None:
+        """What the session has spent since the text was sent. Its earlier turns were the user's."""
+        before = self.engine.records.get(self.job.id).spec.get(_SPENT_BEFORE)
+        after = await cost_of(self.engine, self.session)
+        if before is None or after is None:
+            return None
+        return max(0.0, after - before)
+
+    async def _end(self, outcome: Outcome, diff: str = "") -> None:
+        result = Result(reason=outcome.reason, text=outcome.text, diff=diff, cost=await self._cost())
         self.engine.records.end(self.job.id, _STATES.get(outcome.ending, State.FAILED), result)
 
     def _wait(self, reason: str) -> None:

@@ -3,12 +3,14 @@
 import asyncio
 import os
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.engine import bare_engine
-from tokenweir.jobs import bridge, delivery, plugin_connection
+from tokenweir.jobs import bridge, delivery, follow_ups, plugin_connection
 from tokenweir.jobs.job import Job, Kind, State
 
 SESSION = "ses_books"
@@ -90,7 +92,19 @@ class Desk:
 
 
 @pytest.fixture
-def play(tmp_path, monkeypatch):
+def ledger(monkeypatch):
+    """Stands in for the proxy's ledger: the dollars of each session."""
+    spent = {}
+
+    async def cost_of(engine, session):
+        return spent.get(session)
+
+    monkeypatch.setattr(delivery, "cost_of", cost_of)
+    return spent
+
+
+@pytest.fixture
+def play(tmp_path, monkeypatch, ledger):
     monkeypatch.setattr(bridge, "GATHERING", 0.005)
     monkeypatch.setattr(delivery, "POLL", 0.001)
     monkeypatch.setattr(plugin_connection, "USUAL_GAP", 0.02)
@@ -163,6 +177,30 @@ def test_a_crash_between_sending_and_recording_sends_nothing_twice(play):
         plugin.end_turn()
         assert (await desk.deliver()).state == State.DONE
         assert plugin.sent == ["prompt"]
+
+    play(scene)
+
+
+@pytest.mark.parametrize(("before", "cost"), [(2.0, 0.5), (None, None)])
+def test_the_cost_is_that_of_the_jobs_turn_alone_even_after_a_crash(before, cost, ledger, play):
+    async def scene(desk):
+        ledger[SESSION] = before
+        plugin, task = await desk.running()
+        task.cancel()
+        desk.engine.records.update(desk.id, state=State.PENDING)
+        ledger[SESSION] = 2.5
+        plugin.end_turn()
+        assert (await desk.deliver()).result.cost == cost
+
+    play(scene)
+
+
+def test_a_follow_up_whose_session_was_deleted_fails(play, monkeypatch):
+    monkeypatch.setattr(follow_ups, "open_history", lambda _: nullcontext(SimpleNamespace(sessions=[])))
+
+    async def scene(desk):
+        await follow_ups._deliver(desk.id)
+        assert (desk.job.state, desk.job.result.reason) == (State.FAILED, "its session has been deleted")
 
     play(scene)
 
