@@ -97,6 +97,7 @@ def test_a_follow_up_awaits_the_turn_outlives_the_engine_and_finds_its_terminal(
     assert "check them again" in shown
     assert "half a thought" in shown
     assert (ended["state"], ended["result"]["text"]) == ("done", "Reply number 2.")
+    assert ended["result"]["cost"] is not None
     assert len(desk.turns()) == 2
 
 

@@ -54,7 +54,8 @@ class EngineProcess:
             root = Path(__file__).parents[2]
             self.process = subprocess.Popen(command, env=self.env, cwd=root, stdout=log, stderr=log)
         eventually(lambda: self.process.poll() is not None or self.address().get("pid") == self.process.pid, 90)
-        assert self.process.poll() is None, self.log()
+        assert self.process.poll() in (None, 0), self.log()
+        eventually(self.address, 90)  # ours exits at once if a running proxy has started one already
         return self
 
     def address(self):
