@@ -8,6 +8,7 @@ from ...opencode.sessions.driver import Agent, Rule
 from ..bridge import Bridge
 from ..engine import Engine
 from ..job import Job, Kind
+from ..permissions import overlap
 from .order import Asker, Spec
 
 _UNREAD = "this session's permissions could not be read, so no job was added; try again"
@@ -40,13 +41,12 @@ async def confined_to(engine: Engine, asker: Asker, job: Job) -> Job:
 
 
 def rules_for(spec: Spec, agents: Sequence[Agent]) -> tuple[Rule, ...]:
-    """The rules of a firing's session, of which the last that matches wins. `agents` are those of its server.
+    """The rules of a firing's session. `agents` are those of its server.
 
-    The asker's server may have had stricter settings than ours, so its rules are repeated. They must not undo a limit
-    that the user has set since, so those come after them.
+    The asker's server may have had stricter settings than ours, and the user may have set a limit since. Both hold.
     """
     rules = [*spec.agent_rules, *spec.session_rules]
-    if rules:
-        today = [rule for agent in agents if agent.name == spec.agent for rule in agent.rules]
-        rules += [rule for rule in today if rule.effect != "allow" and rule not in spec.agent_rules]
+    today = [rule for agent in agents if agent.name == spec.agent for rule in agent.rules]
+    if rules and today:
+        rules = overlap(rules, today)
     return (*rules, *_NO_NEW_JOBS)

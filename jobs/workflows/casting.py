@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 from ...core.errors import ConfigError
 from ...opencode.sessions.driver import Agent, Rule
+from ..permissions import denies, may_edit, overlap
 from .graph import Step, choices
-from .permissions import NEVER, READ_ONLY, denies, may_edit, overlap
+
+# A step's own subagents would slip out of its `ask` rules, and nobody expects a question from a step.
+NEVER = tuple(Rule(name, "*", "deny") for name in ("workflow", "schedule_task", "subagent", "question"))
+READ_ONLY = (Rule("edit", "*", "deny"), Rule("shell", "*", "deny"))
 
 # OpenCode lets this agent edit its plan file and use the shell; only its prompt keeps it from changing the project.
 _PLANNING_AGENT = "plan"

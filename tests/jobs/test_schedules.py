@@ -10,6 +10,7 @@ from tokenweir.core.errors import TokenweirError
 from tokenweir.jobs.bridge import Bridge
 from tokenweir.jobs.job import Job, Kind, Result, State
 from tokenweir.jobs.lookup import id_for
+from tokenweir.jobs.permissions import denies
 from tokenweir.jobs.schedules import adding
 from tokenweir.jobs.schedules.order import Spec
 from tokenweir.jobs.schedules.permissions import rules_for
@@ -154,11 +155,18 @@ def test_a_job_gets_the_agent_model_and_rules_of_the_session_that_asked(add, ask
     assert rules_for(spec, [])[:2] == (NO_EDITS, NO_SHELL)
 
 
-def test_a_limit_that_the_user_set_later_wins_over_the_stored_rules(add, asking_session):
+@pytest.mark.parametrize(
+    ("then", "today"), [("allow", "deny"), ("deny", "allow"), ("deny", "ask")], ids=["tightened", "lifted", "asks now"]
+)
+def test_the_stricter_of_the_stored_rules_and_todays_holds(add, asking_session, then, today):
     asking_session()
-    later = Rule("webfetch", "*", "deny")
-    today = Agent("plan", rules=(NO_EDITS, Rule("edit", "*", "allow"), later))
-    assert rules_for(Spec.model_validate(add(asked_by=ASKER).spec), [today])[:3] == (NO_EDITS, NO_SHELL, later)
+    spec = Spec.model_validate(add(asked_by=ASKER).spec)
+    spec.agent_rules = [Rule("*", "*", "allow"), Rule("webfetch", "*", "deny"), Rule("webfetch", "*", then)]
+    agent = Agent("plan", rules=(Rule("*", "*", "allow"), Rule("webfetch", "*", today)))
+    rules = rules_for(spec, [agent])
+    assert denies(rules, "webfetch", "https://example.com")
+    assert denies(rules, "shell", "ls")
+    assert not denies(rules, "read", "a.py")
 
 
 def test_a_subagent_cannot_create_a_job(add, asking_session):

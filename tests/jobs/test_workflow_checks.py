@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from tokenweir.core.errors import ConfigError
+from tokenweir.jobs.permissions import overlap
 from tokenweir.jobs.workflows.briefing import ROOM, prompt_of
 from tokenweir.jobs.workflows.casting import Parent, cast
 from tokenweir.jobs.workflows.file import WorkflowFile, read_workflow
 from tokenweir.jobs.workflows.graph import Step
-from tokenweir.jobs.workflows.permissions import overlap
 from tokenweir.opencode.sessions.driver import Agent, Rule
 
 EFFECTS = ["deny", "ask", "allow"]

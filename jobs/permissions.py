@@ -1,6 +1,6 @@
-"""What a step may do: only what both its own agent and its parent may.
+"""Combines two lists of OpenCode's permission rules, so that a job may do only what both allow.
 
-OpenCode gives a child that is made by API its agent's permissions, whatever the parent's. So each child gets session
+OpenCode gives a session that is made by API its agent's permissions, whatever its maker's. So each one gets session
 rules that spell out the overlap. The last matching rule wins, hence two lists cannot just be joined: an `allow` or an
 `ask` in the second would lift a `deny` in the first.
 """
@@ -9,15 +9,11 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ...opencode.sessions.driver import Effect, Rule
+from ..opencode.sessions.driver import Effect, Rule
 
 _STRICTEST_FIRST: tuple[Effect, ...] = ("deny", "ask", "allow")
 _UNMATCHED = Rule("*", "*", "ask")
 _WILDCARD = re.compile(r"[*?]")
-
-# A step's own subagents would slip out of its `ask` rules, and nobody expects a question from a step.
-NEVER = tuple(Rule(name, "*", "deny") for name in ("workflow", "schedule_task", "subagent", "question"))
-READ_ONLY = (Rule("edit", "*", "deny"), Rule("shell", "*", "deny"))
 
 
 def overlap(first: Sequence[Rule], second: Sequence[Rule]) -> list[Rule]:
