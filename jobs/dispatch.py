@@ -73,8 +73,15 @@ class Dispatcher:
         if job.kind in self._on_due:
             if self._records.get(job.id) == job:  # it may have been cancelled or fired since it was listed
                 await self._on_due[job.kind](self._engine, job)
+                await self._start_children(job)
         elif job.kind in self._workflows and self._records.claim(job.id):
             await self._begin(job)
+
+    async def _start_children(self, job: Job) -> None:
+        """At once, so that a run does not wait until every other schedule of that minute has fired."""
+        for child in self._records.list(parent=job.id, limit=1):
+            if child.state == State.PENDING and child.id not in self.begun:
+                await self._start(child)
 
     async def _begin(self, job: Job) -> None:
         # One that DBOS knows already is recovered by DBOS.
