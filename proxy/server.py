@@ -23,6 +23,7 @@ from ..snapshot.snapshot import ConfigSnapshot
 from ..snapshot.warnings import unresolved
 from ..store.store import Store, open_store
 from .app import create_app
+from .background.jobs import revive_engine
 from .http.protocol import HttpProtocol
 from .state.leases import Leases
 from .state.services import Services
@@ -106,6 +107,8 @@ def serve(snapshot: ConfigSnapshot, while_leased: bool = False) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     server.run([listener])
+    if while_leased and not trial:
+        revive_engine(snapshot.sources)
 
 
 def _token(settings: Settings) -> str:

@@ -31,6 +31,10 @@ _READY_PATHS = {1: "/global/health", 2: "/api/info"}
 _PROBE_PATIENCE = 3  # seconds
 
 
+class _DiedAtStartError(TokenweirError):
+    """A server ended before it answered."""
+
+
 class Place:
     """The `Transport` to one folder's server. A server that has died is replaced, and the request made again."""
 
@@ -59,18 +63,23 @@ class Place:
 
     async def running(self) -> tuple[Server, HttpTransport]:
         async with self._changing:
-            if self.server and not await asyncio.to_thread(self.server.is_alive):
-                await self._end(gently=False)
-            if not self.server:
-                # Shielded, since the thread would start the server all the same, and nobody would know of it.
-                starting = asyncio.create_task(self._start())
-                try:
-                    await asyncio.shield(starting)
-                finally:
-                    await asyncio.wait([starting])
-            assert self.server
-            self._http = self._http or await self._when_ready(self.server)
-            return self.server, self._http
+            with suppress(_DiedAtStartError):  # it may have been killed, which must not cost the job
+                return await self._running()
+            return await self._running()
+
+    async def _running(self) -> tuple[Server, HttpTransport]:
+        if self.server and not await asyncio.to_thread(self.server.is_alive):
+            await self._end(gently=False)
+        if not self.server:
+            # Shielded, since the thread would start the server all the same, and nobody would know of it.
+            starting = asyncio.create_task(self._start())
+            try:
+                await asyncio.shield(starting)
+            finally:
+                await asyncio.wait([starting])
+        assert self.server
+        self._http = self._http or await self._when_ready(self.server)
+        return self.server, self._http
 
     async def stop_if_unused(self) -> None:
         async with self._changing:
@@ -104,7 +113,10 @@ class Place:
         last_words = server.log.read_text(errors="replace").strip().rpartition("\n")[2]
         await http.close()
         await self._end(gently=False)
-        raise TokenweirError(f"OpenCode's server did not start: {last_words or 'it gave no reason'}")
+        message = f"OpenCode's server did not start: {last_words or 'it gave no reason'}"
+        if time.monotonic() < deadline:
+            raise _DiedAtStartError(message)
+        raise TokenweirError(message)
 
     async def _end(self, *, gently: bool) -> None:
         http = self._http

@@ -56,10 +56,18 @@ class _Children:
         async def opened(session: str) -> None:
             self._engine.records.update(step.id, session=session)
 
+        # Each refusal is recorded at once, so that a crash loses none.
+        refusals = list(filter(None, [self._engine.records.get(step.id).result.reason]))
+
+        async def refused(refusal: str) -> None:
+            refusals.append(f"refused: {refusal}")
+            if self._engine.records.get(step.id).is_open:
+                self._engine.records.update(step.id, result=Result(reason="; ".join(refusals)))
+
         # In a user's session, the step fails as a subagent would, and the session itself may wait.
         failed = partial(wait_for_quota, self._engine) if unattended else None
-        ended = await run_turn(driver, turn, Hooks(opened=opened, failed=failed))
-        reasons = [ended.reason, *(f"refused: {refusal}" for refusal in ended.refused)]
+        ended = await run_turn(driver, turn, Hooks(opened=opened, failed=failed, refused=refused))
+        reasons = [ended.reason, *refusals]
         result = Result(
             reason="; ".join(filter(None, reasons)),
             text=ended.text,

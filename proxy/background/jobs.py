@@ -3,6 +3,7 @@
 import subprocess
 import time
 
+from ...config.loading import Sources
 from ...config.paths import write_atomically
 from ...core.jsonio import Json, dumps, objects
 from ...store.jobs_folder import engine_lives, jobs_dir, read_object, start_engine, summary_file
@@ -10,6 +11,13 @@ from ..state.events import Event
 from ..state.services import Services
 
 RETRY_SECONDS = 30  # between two starts, so that an engine that cannot run costs little
+
+
+def revive_engine(sources: Sources) -> None:
+    """Starts the engine if it died in mid-job. For a proxy that stops because that engine's lease was its last."""
+    jobs = objects(read_object(summary_file()).get("jobs"))
+    if any(job.get("state") == "running" for job in jobs) and not engine_lives():
+        start_engine(sources)
 
 
 class JobsWatcher:
