@@ -74,12 +74,14 @@ class Server:
             self.arrivals(dialect, body, session)
         return max(later - earlier for earlier, later in pairwise(stream.result()))
 
-    def cpu_seconds(self):
-        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
-    def megabytes(self):
-        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def cpu_seconds(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def megabytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def long_reply_request(dialect):
@@ -118,12 +120,14 @@ def measure(direct, rows, sizes, seed):
         times = {name: [] for name in ("direct", *rows)}
         for number in range(REQUESTS):  # in turn, so that noise falls on all alike
             if number == 1:
-                cpu_before = {name: server.cpu_seconds() for name, (server, _) in rows.items()}
+                cpu_before = {name: cpu_seconds(server.process.pid) for name, (server, _) in rows.items()}
             for name, (server, dialect) in {"direct": (direct, "chat"), **rows}.items():
                 times[name].append(server.arrivals(dialect, bodies[dialect][number], label)[0])
         for name, row in table.items():
             row[f"{label}, ms"] = median(times[name][1:]) - median(times["direct"])
-            row[f"{label}, CPU ms"] = (rows[name][0].cpu_seconds() - cpu_before[name]) / (REQUESTS - 1) * 1000
+            row[f"{label}, CPU ms"] = (
+                (cpu_seconds(rows[name][0].process.pid) - cpu_before[name]) / (REQUESTS - 1) * 1000
+            )
             if size >= SIZES["2 MB"]:
                 row[f"first {label}, ms"] = times[name][0] - median(times["direct"])
     for name, (server, dialect) in rows.items():
@@ -132,12 +136,12 @@ def measure(direct, rows, sizes, seed):
 
 
 def running_costs(server, dialect, seed):
-    before = server.cpu_seconds()
+    before = cpu_seconds(server.process.pid)
     for _ in range(3):
         server.arrivals(dialect, long_reply_request(dialect), "long")
     row = {
-        "CPU per event, µs": (server.cpu_seconds() - before) / (3 * LONG_REPLY_EVENTS) * 1e6,
-        "memory, MB": server.megabytes(),
+        "CPU per event, µs": (cpu_seconds(server.process.pid) - before) / (3 * LONG_REPLY_EVENTS) * 1e6,
+        "memory, MB": megabytes(server.process.pid),
         "start, s": server.start_seconds,
     }
     [unseen] = growing(dialect, SIZES["2 MB"], 1, seed + 1)

@@ -1,4 +1,4 @@
-"""The time between a workflow's steps, with the real OpenCode: `python -m benchmarks.workflow`."""
+"""A run's start and the time between a workflow's steps, with the real OpenCode: `python -m benchmarks.workflow`."""
 
 import itertools
 import tempfile
@@ -15,32 +15,50 @@ from tests.support.scratch import refusing_server
 STEPS = 50
 
 
-def gaps(version, folder):
-    """Seconds from one step's request to the next, in a chain whose model answers at once."""
+def delay_of_run(lab, arrivals):
+    """Seconds from a single run's time to its first request, with neither OpenCode nor a proxy running."""
+    order = {"prompt": "Say done", "directory": str(lab.client.project), "delay": "1s"}
+    job = lab.engine.start().call("/schedules/add", order)["job"]
+    assert lab.engine.ended(job["id"])["state"] == "done"
+    return arrivals[0] - job["due"]
+
+
+def run_chain(lab):
+    """The steps' records, in order."""
+    chain = [step("s0"), *(step(f"s{number}", needs=f"s{number - 1}") for number in range(1, STEPS))]
+    process = lab.start(chain)
+    _, progress = process.communicate()
+    assert process.returncode == 0, progress
+    return sorted(lab.engine.call("/jobs/list", {"kinds": ["step"]})["jobs"], key=lambda job: job["started"])
+
+
+def report(version, folder):
     arrivals = []
 
     def answer(received):
-        arrivals.append(time.monotonic())
+        arrivals.append(time.time())
         return Say("done")
 
     with closing(refusing_server()) as refuser, closing(ScriptedProvider()) as provider:
         lab = Lab(OpenCode(version, folder, refuser), provider, folder)
         provider.script = answer
-        chain = [step("s0"), *(step(f"s{number}", needs=f"s{number - 1}") for number in range(1, STEPS))]
         with lab.engine:
-            process = lab.start(chain)
-            _, progress = process.communicate()
-    assert (process.returncode, len(arrivals)) == (0, STEPS), progress
-    return [later - earlier for earlier, later in itertools.pairwise(arrivals)]
+            print(f"OpenCode {version}: a run's first request is {delay_of_run(lab, arrivals):.1f} s after its time")
+            arrivals.clear()
+            steps = run_chain(lab)
+    assert len(arrivals) == STEPS
+    gaps = {
+        "end to start": [later["started"] - earlier["ended"] for earlier, later in itertools.pairwise(steps)],
+        "request to request": [later - earlier for earlier, later in itertools.pairwise(arrivals)],
+    }
+    for name, found in gaps.items():
+        print(f"  {name}: median {median(found):.3f} s, longest {max(found):.3f} s")
 
 
 def main():
     for version in VERSIONS:
         with tempfile.TemporaryDirectory() as folder:
-            found = gaps(version, Path(folder))
-        print(
-            f"OpenCode {version}: median {median(found):.2f} s, longest {max(found):.2f} s, {sum(found):.0f} s in all"
-        )
+            report(version, Path(folder))
 
 
 if __name__ == "__main__":
