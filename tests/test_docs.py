@@ -9,7 +9,7 @@ from tokenweir.config.schema import Section
 from tokenweir.config.settings import ProviderSettings, Settings
 from tokenweir.profiles.schema import Profile
 
-PAGES = [PACKAGE / "README.md", PACKAGE / "CONTRIBUTING.md", *sorted((PACKAGE / "docs").glob("*.md"))]
+PAGES = [PACKAGE / "README.md", PACKAGE / "CONTRIBUTING.md", *sorted((PACKAGE / "docs").rglob("*.md"))]
 
 
 def defaults(model, prefix=""):
