@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .background.schedule import start_chores
 from .http.access import AccessCheck
@@ -30,10 +30,20 @@ def create_app(services: Services, token: str = "", leases: Leases | None = None
         yield
         await services.close()
 
+    relay = Relay(services)
     routes = [
         *Pages(services).routes,
         Route("/status/job-spending", JobSpending(services).answer),
         Route("/status/lease", leases, methods=["POST"]),
-        Route("/{path:path}", Relay(services)),
+        Route("/{path:path}", relay),
     ]
-    return AccessCheck(FastAPI(routes=list(routes), lifespan=lifespan, openapi_url=None), token)
+    api = FastAPI(routes=list(routes), lifespan=lifespan, openapi_url=None)
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        """Spares a completion the search through the routes. The proxy's own POST endpoints are all under /status."""
+        if scope.get("method") == "POST" and not scope["path"].startswith("/status"):
+            await relay(scope, receive, send)
+        else:
+            await api(scope, receive, send)
+
+    return AccessCheck(dispatch, token)
