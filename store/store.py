@@ -44,6 +44,7 @@ class Store:
         self.problem: str | None = None
         self.notice: str | None = None  # of a damaged file that was set aside
         self._pending: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=BACKLOG)
+        self._changed_sessions: dict[str, tuple[SessionState, float]] = {}
         self._thread = ThreadPoolExecutor(1, "tokenweir-store")
         self._file: sqlite3.Connection | None = None
         self._seen_version: int | None = None
@@ -58,7 +59,8 @@ class Store:
         self._pending.extend([*writes, ("DELETE FROM reservations WHERE id = ?", (reservation_id,))])
 
     def save_session(self, session_id: str, session: SessionState, now: float) -> None:
-        self._pending.append(("INSERT OR REPLACE INTO pins VALUES (?, ?, ?)", (session_id, now, dumps(session))))
+        """A request changes its session several times, so only the state at the next write is encoded."""
+        self._changed_sessions[session_id] = (session, now)
 
     def save_cooldown(self, subject: str, cooldown: Cooldown | None) -> None:
         if cooldown:
@@ -146,7 +148,13 @@ class Store:
                 self._report(error)
         raise UnusableError((self.problem or "").partition("; ")[0])
 
+    def _queue_sessions(self) -> None:
+        for session_id in list(self._changed_sessions):
+            session, time = self._changed_sessions.pop(session_id)
+            self._pending.append(("INSERT OR REPLACE INTO pins VALUES (?, ?, ?)", (session_id, time, dumps(session))))
+
     def _write_pending(self) -> None:
+        self._queue_sessions()
         batch = [self._pending.popleft() for _ in range(len(self._pending))]
         try:
             self._file = self._file or database.open_file(self.path)
