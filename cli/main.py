@@ -1,5 +1,7 @@
 """The `tokenweir` command. Each command imports what it needs when it runs, so that all start fast."""
 
+import atexit
+import gc
 import sys
 from importlib.metadata import version as installed_version
 from typing import Annotated
@@ -45,6 +47,10 @@ def tokenweir(
 
 
 def main() -> None:
+    # Modules and their classes are never garbage. Searching them, during imports and at exit, only takes time.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="tokenweir")
     except TokenweirError as error:

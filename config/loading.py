@@ -3,16 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast, get_origin
-
-from pydantic.fields import FieldInfo
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+from typing import Any
 
 from ..core.errors import ConfigError
 from .files import read_yaml
 from .hooks import Hooks
 from .paths import config_dir
-from .schema import Section, merged, validated
+from .schema import merged, validated
 from .settings import Settings
 from .trial import Trial
 
@@ -81,40 +78,10 @@ def _is_there(file: Path) -> bool:
     return True
 
 
-def _refuse_single_underscores() -> None:
-    """Refuse a variable that nests keys with one `_`.
-
-    Other unknown variables may be the plugin's or a container's, but this one would be a setting lost.
-    """
-    for name, setting in Settings.model_fields.items():
-        if not isinstance(setting.default, Section):
-            continue
-        start = f"TOKENWEIR_{name.upper()}_"
-        for variable in os.environ:
-            if variable.startswith(start) and not variable.startswith(f"{start}_"):
-                raise ConfigError(f"{variable}: keys nest with `__`; write {start}_{variable.removeprefix(start)}")
-
-
-class _Variables(EnvSettingsSource):
-    """Takes a list as JSON or, as the file does, as plain text."""
-
-    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
-        is_list = get_origin(getattr(field, "annotation", None)) is list  # a key of a mapping has no field
-        if is_list and not value.lstrip().startswith("["):
-            return value
-        return super().decode_complex_value(field_name, field, value)
-
-
 def _environment() -> dict[str, Any]:
-    _refuse_single_underscores()
-    source = _Variables(
-        cast(type[BaseSettings], Settings),
-        case_sensitive=False,
-        env_prefix="TOKENWEIR_",
-        env_nested_delimiter="__",
-        env_ignore_empty=True,
-    )
-    try:
-        return source()
-    except SettingsError as error:
-        raise ConfigError(f"TOKENWEIR_* variables: {error}; write JSON, or nest keys with `__`") from None
+    starts = tuple(f"TOKENWEIR_{name.upper()}" for name in Settings.model_fields)
+    if not any(variable.upper().startswith(starts) for variable in os.environ):
+        return {}
+    from .variables import settings_in_variables  # slow to load, and few people set any
+
+    return settings_in_variables()

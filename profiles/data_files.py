@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
-from ..config.files import read_yaml
 from ..config.paths import PACKAGE
+from ..config.shipped import read_shipped
 from ..core.jsonio import Json
 from .patterns import matches
 
@@ -12,7 +12,7 @@ from .patterns import matches
 @cache
 def data(name: str) -> Any:
     """The content of data/NAME.yml, read once."""
-    return read_yaml(PACKAGE / "profiles" / "data" / f"{name}.yml")
+    return read_shipped(PACKAGE / "profiles" / "data" / f"{name}.yml")
 
 
 def presets() -> dict[str, Json]:

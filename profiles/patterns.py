@@ -6,4 +6,14 @@ from fnmatch import fnmatchcase
 
 def matches(text: str, patterns: Iterable[str]) -> bool:
     """Whether any of the patterns, such as `vendor/*`, matches the whole text. Letter case does not matter."""
-    return any(fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
+    folded = text.lower()
+    return any(_fits(folded, pattern.lower()) for pattern in patterns)
+
+
+def _fits(text: str, pattern: str) -> bool:
+    # Compiling a pattern costs far more than matching it, and most are ruled out by their plain pieces.
+    if "[" not in pattern and "?" not in pattern:
+        for piece in pattern.split("*"):
+            if piece not in text:
+                return False
+    return fnmatchcase(text, pattern)

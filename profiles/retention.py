@@ -1,10 +1,12 @@
 """Retention classes: their order, and which one a model has."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from ..config.files import read_yaml
 from ..config.paths import PACKAGE
 from ..config.schema import Retention, validated
+from ..config.shipped import read_shipped
 from ..core.errors import ConfigError
 from ..core.jsonio import as_list
 from .patterns import matches
@@ -14,9 +16,9 @@ from .schema import Terms
 STRICTNESS: dict[Retention, int] = {"local": 3, "zero-retention": 2, "retained": 1, "may-train": 0, "unknown": 0}
 
 
-def read_terms(path: Path) -> list[Terms]:
+def read_terms(path: Path, read: Callable[[Path], object] = read_yaml) -> list[Terms]:
     """The entries of one retention.yml."""
-    entries = read_yaml(path)
+    entries = read(path)
     if entries and not as_list(entries):
         raise ConfigError(f"{path}: should be a list, such as `- {{provider: groq, class: retained}}`")
     return [validated(Terms, entry, str(path), (f"entry {n}",)) for n, entry in enumerate(as_list(entries), 1)]
@@ -31,7 +33,7 @@ class RetentionTable:
         self._own = [terms for _, terms in own]
         # To be checked: a mistyped provider would leave a stricter class unapplied.
         self.providers_named = [(file, terms.provider) for file, terms in own]
-        self._shipped = read_terms(PACKAGE / "retention.yml")
+        self._shipped = read_terms(PACKAGE / "retention.yml", read_shipped)
 
     def terms(self, provider: Provider, model: str, paid: bool) -> Terms:
         """What the provider may do with a prompt to this model. The user's word outranks the shipped table."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...config.files import read_yaml
 from ...config.paths import PACKAGE
+from ...config.shipped import read_shipped
 from ...core.jsonio import Json, as_object, dig
 from ...profiles.registry import Registry
 from ..wiring import files
@@ -13,7 +13,7 @@ from .routing import routing_findings
 
 
 def audit(layers: Layers, registry: Registry) -> Iterator[Finding]:
-    known = as_object(read_yaml(PACKAGE / "opencode" / "doctor" / "checks.yml"))
+    known = as_object(read_shipped(PACKAGE / "opencode" / "doctor" / "checks.yml"))
     yield from routing_findings(layers, registry)
     yield from reference_findings(layers, registry, [*known["read_only_agents"], *known["other_built_in_agents"]])
     yield from _dropped_keys(layers)

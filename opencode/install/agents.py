@@ -6,15 +6,15 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from ...config.files import read_yaml
 from ...config.paths import PACKAGE
+from ...config.shipped import read_shipped
 from ...core.jsonio import Json, as_object
 from ..requests.tools import REFUSED_CALL
 from ..wiring.files import config_dir
 
 
 def agent_files() -> dict[Path, str]:
-    data = as_object(read_yaml(PACKAGE / "opencode" / "install" / "agents.yml"))
+    data = as_object(read_shipped(PACKAGE / "opencode" / "install" / "agents.yml"))
     return {config_dir() / "agents" / f"{name}.md": _markdown(agent, data) for name, agent in data["agents"].items()}
 
 
