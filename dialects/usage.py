@@ -1,4 +1,8 @@
-"""Reads what a provider says that a request used and cost. A figure that cannot be true counts as not given."""
+"""Reads what a provider says that a request used and cost. A figure that cannot be true counts as not given.
+
+Zen states `cost`, which a stream sends after its end marker. OpenRouter states `usage.cost`; with the user's own
+key (`is_byok`) that is only its fee, so the upstream cost is added. xAI states `usage.cost_in_usd_ticks`.
+"""
 
 from ..core.jsonio import Json, as_count, as_object, dig
 from .events import Usage

@@ -1,4 +1,15 @@
-"""Which candidates to cut now: those that pay for the cache they lose, or those that must go to fit the window."""
+"""Which candidates to cut now: those that pay for the cache they lose, or those that must go to fit the window.
+
+With `r` as the price of reading a cached token, and `w` as the price of writing one:
+
+1. On each request, text that could go wastes `r` times its size.
+2. A cut costs `w - r` times the cached tokens that stay after it. So a result that goes right after it was seen costs
+   nothing to cut. A cache with breakpoints or marks is lost from the last of those before the cut.
+3. The cut is made where the waste so far, plus a few more requests' worth, most exceeds that cost. Text whose hold is
+   nearly over goes too, since it is not worth writing again. If no place is worth it, nothing changes.
+4. No cut may leave the conversation more than `RISK` dearer than no pruning if it ends soon: after one more request for
+   every `STEPS_PER_SURE_REQUEST` so far, up to `MOST_SURE_REQUESTS`.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,9 @@
-"""How long each view of a file is worth keeping: while its chance of being quoted outweighs what it costs."""
+"""How long each view of a file is worth keeping: while its chance of being quoted outweighs what it costs.
+
+A small fitted model gives that chance, from the text's size and age and from how its file has come up since. It is
+held while the chance, times the price of a miss, exceeds the cost of keeping it. `lean` puts a lower price on a miss.
+When more than 12 readings have been left alone for 12 steps, they are given up together.
+"""
 
 import math
 from typing import NamedTuple

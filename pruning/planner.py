@@ -1,7 +1,7 @@
 """Decides what to cut by replaying the conversation from its start, a request at a time.
 
 Each decision depends only on what came before it, so a longer history repeats every earlier decision,
-the prefix stays byte-stable between cuts, and a restart reaches the same bytes. docs/pruning.md explains the rule.
+the prefix stays byte-stable between cuts, and a restart reaches the same bytes. `pruning.cuts` explains the rule.
 """
 
 from bisect import bisect_right

@@ -1,4 +1,7 @@
-"""The list that stands in for folded steps: a line for each call, with how it ended and where to find it."""
+"""The list that stands in for folded steps: a line for each call, with how it ended and where to find it.
+
+A list stands where its steps stood, as the result of one `read` of its own path. Later lists have a shorter heading.
+"""
 
 import re
 

@@ -1,4 +1,5 @@
-# Shorter wordings for OpenCode's own tools (1.19.5 and 2.2.5), by tool. docs/tool-definitions.md says how to add one.
+# Shorter wordings for OpenCode's own tools (1.19.5 and 2.2.5), by tool.
+# To add one, put it under the tool's name, keyed by `tokenweir.profiles.tool_wordings.fingerprint` of the original text.
 # A key is the fingerprint of one paragraph of a description, or of one parameter's description.
 # A wording must say every rule of its original. An empty one drops a heading, or what a parameter's name already says.
 

@@ -1,4 +1,4 @@
-"""Keeping a short-lived cache through a pause. docs/keep-warm.md gives the method.
+"""Keeping a short-lived cache through a pause. docs/keep-warm.md says what that saves.
 
 - `rule.py`: whether the next ping is worth its price.
 - `renewal.py`: which requests may be renewed, and what a ping looks like.

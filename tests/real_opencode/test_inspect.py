@@ -1,4 +1,7 @@
-"""`tokenweir inspect` prints what the provider really received from the real OpenCode."""
+"""`tokenweir inspect` prints what the provider really received from the real OpenCode.
+
+Both OpenCodes run in chat, Responses and Messages. The session has stubs, lists, a recall, a failover and a compaction.
+"""
 
 import json
 
