@@ -1,4 +1,12 @@
-"""Bills past requests as each rule would have sent them, under a prefix cache. docs/replay.md states the model."""
+"""Bills past requests as each rule would have sent them, under a prefix cache.
+
+- A finished compaction restarts the history from its summary, plus the recent messages that OpenCode 1 keeps.
+- The overhead of the system prompt and tools is measured again after each compaction, and added to every request under
+  every rule. It includes the recent context in an OpenCode 2 checkpoint.
+- A request hits the cache up to the first part that differs from the last request to that model. With breakpoints or
+  marks, the hit ends at the last one before that part.
+- A model's first request finds none of the history cached. After a pause longer than its cache's lifetime, nothing is.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
