@@ -69,9 +69,13 @@ class Health:
 
     def overview(self, route: Route) -> Cooldown | None:
         """The route's latest cooldown, over or not, for whoever used its provider last."""
-        account = self._last_account.get(_pool(route))
+        account = self.last_account(route)
         found = self._for_anyone(route) if account is None else self._of(route, account)
         return max(found, key=lambda cooldown: cooldown.until, default=None)
+
+    def last_account(self, route: Route) -> str | None:
+        """Whose key went to the route's provider last, for models of its kind. None if this process has sent none."""
+        return self._last_account.get(_pool(route))
 
     def begin(self, route: Route, account: str) -> set[str]:
         """Note an attempt. Returns the trials it took on, for `end`."""

@@ -4,7 +4,7 @@ import sqlite3
 
 from ..core.jsonio import Json
 from .outcomes import PINGS, Ending
-from .reports import RECENT_ATTEMPTS
+from .reports import RECENT_ATTEMPTS, named_rows
 
 _NUMBERS = ("time", "fresh", "cached", "written", "cost", "steps_share")
 
@@ -19,4 +19,4 @@ def requests_and_pings(connection: sqlite3.Connection) -> list[Json]:
             AND session IN (SELECT session FROM latest WHERE awaits != '')
         ORDER BY time, id"""
     values = (RECENT_ATTEMPTS, Ending.OK, *PINGS)
-    return [dict(row) for row in connection.execute(query, values)]
+    return named_rows(connection.execute(query, values))

@@ -8,12 +8,23 @@ from ..core.durations import DAY
 from ..core.jsonio import Json, as_object, as_text
 from .notes import read_notes
 from .outcomes import NEVER_SENT, Ending, counts_in_success_rate
-from .records import ESTIMATED_SUMS, MISSES, REMOVED_SUMS, REPORTED_SUMS, SHOWN_COLUMNS, SUMS, WATCHED_SUMS
-from .salvage import stored_json
+from .records import (
+    ESTIMATED_SUMS,
+    MISSES,
+    REMOVED_SUMS,
+    REPORTED_SUMS,
+    SHOWN_COLUMNS,
+    SUMS,
+    WATCHED_SUMS,
+    SessionState,
+)
+from .salvage import salvaged, stored_json
 
 RECENT_ATTEMPTS = 5000
 LISTED_SESSIONS = 50
 LISTED_UNPRUNED = 50
+LISTED_REFUSALS = 5
+REFUSALS_SHOWN_FOR = 3600  # seconds
 CHARTED_ATTEMPTS = 2000
 _MEASURES = ("first_output_ms", "total_ms", "output", "reasoning")
 
@@ -58,10 +69,27 @@ def totals(connection: sqlite3.Connection) -> list[Json]:
     return [dict(row) for row in connection.execute(f"SELECT route, outcome, {sums} FROM totals GROUP BY 1, 2")]
 
 
-def latest_request(connection: sqlite3.Connection) -> tuple[str, str]:
+def refusals(connection: sqlite3.Connection, now: float) -> list[Json]:
+    """The recent sessions whose last request found every route spent, newest first."""
+    since = now - REFUSALS_SHOWN_FOR
+    query = """SELECT session, state FROM (SELECT * FROM pins WHERE time > ? ORDER BY time DESC LIMIT ?)
+        WHERE instr(CAST(state AS TEXT), '"spent":{')"""
+    found: list[Json] = []
+    for session, stored in connection.execute(query, (since, LISTED_SESSIONS)):
+        state = salvaged(SessionState, stored_json(stored))
+        turn = state and state.spent
+        if turn and turn.time > since:
+            found.append({"session": session, "parent": turn.parent, "time": turn.time, "routes": list(turn.accounts)})
+    return found[:LISTED_REFUSALS]
+
+
+def latest_request(connection: sqlite3.Connection, refused: list[Json]) -> tuple[str, str]:
     """The model that the latest main session asked for, and its role. Empty before any."""
-    query = "SELECT state FROM sessions JOIN pins ON session = id WHERE parent IS NULL ORDER BY last DESC LIMIT 1"
-    row = connection.execute(query).fetchone()
+    # A session that was refused before any attempt is not in the table `sessions`.
+    newest = next((each for each in refused if not each["parent"]), {"session": None, "time": 0})
+    query = """SELECT state, last FROM sessions JOIN pins ON session = id WHERE parent IS NULL
+        UNION ALL SELECT state, :time FROM pins WHERE session = :session ORDER BY last DESC LIMIT 1"""
+    row = connection.execute(query, newest).fetchone()
     if row is None:
         return "", ""
     state = as_object(stored_json(row["state"]))
@@ -78,8 +106,16 @@ def sessions(connection: sqlite3.Connection) -> list[Json]:
 def session_attempts(connection: sqlite3.Connection, session: str) -> list[Json]:
     """A session's latest attempts, oldest first, each with its notes under `marks`."""
     query = f"SELECT id, {', '.join(SHOWN_COLUMNS)}, marks FROM attempts WHERE session = ? ORDER BY id DESC LIMIT ?"
-    rows = connection.execute(query, (session, CHARTED_ATTEMPTS))
-    return [{**row, "marks": read_notes(row["marks"])} for row in map(dict, rows)][::-1]
+    attempts = named_rows(connection.execute(query, (session, CHARTED_ATTEMPTS)))
+    for attempt in attempts:
+        attempt["marks"] = read_notes(attempt["marks"])
+    return attempts[::-1]
+
+
+def named_rows(cursor: sqlite3.Cursor) -> list[Json]:
+    """The rows as dicts. `dict(row)` searches the columns for each name, which is slow for thousands of rows."""
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor]
 
 
 def recent_attempts(connection: sqlite3.Connection) -> list[sqlite3.Row]:

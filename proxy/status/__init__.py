@@ -3,6 +3,7 @@
 - `endpoints.py`: the routes.
 - `models.py`: the shape of each JSON answer.
 - `document.py`: builds the status, also for `tokenweir status` when no proxy runs.
+- `route_state.py`: the one word for how a route stands.
 - `jobs.py`: the names and outcomes of jobs, from the engine's summary.
 - `metrics.py`: the same figures for Prometheus.
 - `assets.py` and `page/`: the status page.

@@ -25,6 +25,7 @@ from .caps import read_caps
 from .jobs import read_jobs
 from .keep_warm import keep_warm_figures
 from .quota import quota_of, shared_counts
+from .route_state import missing_keys, standing
 from .spending import describe_money, period_starts
 
 _RECORD_DEFAULTS = {
@@ -45,12 +46,14 @@ def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: fl
     for row in reports.totals(connection):
         if row["outcome"] == "ok":
             records.setdefault(row["route"], {}).update(answered=row["requests"], cost_if_paid=row["cost_if_paid"])
+    refused = reports.refusals(connection, now)
     return {
+        "refused": refused,
         "records": records,
         # Of several accounts, the one that used the model last.
         "readings": {model: readings for (model, _), readings in read_readings(connection).items()},
         "limits_met": read_limits_met(connection),
-        "latest": reports.latest_request(connection),
+        "latest": reports.latest_request(connection, refused),
         "sessions": reports.sessions(connection),
         "spending": breakdown(connection, period_starts(now).values()),
         "savings": reports.savings(connection),
@@ -73,11 +76,13 @@ def build_status(
     keep_warm = keep_warm_figures(ledger.pop("pauses"), snapshot, now)
     excluded = {exclusion.name: exclusion for exclusion in chain.excluded}
     registry = snapshot.registry
+    keyless = missing_keys(chain, snapshot, health)
     routes: list[Json] = []
     for route in _listed_routes(registry, chain, records):
         description = _route(route, snapshot, health, now, route in chain.routes, excluded.get(route.id))
         description["quota"] = quota_of(readings.get(route.key, []), now)
-        routes.append(description | _RECORD_DEFAULTS | records.get(route.id, {}))
+        description |= _RECORD_DEFAULTS | records.get(route.id, {})
+        routes.append(description | standing(description, keyless.get(route)))
     return {
         "time": now,
         "chain_for": model,

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from ...core.jsonio import Json
-from ...store.jobs_folder import read_object, summary_file
+from ...store.jobs_folder import engine_lives, read_object, summary_file
 from .models import Jobs
 
 
@@ -13,6 +13,11 @@ def read_jobs() -> Json | None:
     if not summary.get("jobs"):
         return None
     try:
-        return Jobs.model_validate({"open": summary.get("open"), "listed": summary["jobs"]}).model_dump()
+        jobs = Jobs.model_validate({"open": summary.get("open"), "listed": summary["jobs"]})
     except ValidationError:
         return None
+    running = [job for job in jobs.listed if job.state == "running"]
+    if running and not engine_lives():  # a killed engine could not correct its summary
+        for job in running:
+            job.state = "interrupted"
+    return jobs.model_dump()

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 from ...core.jsonio import Json
 from ...dialects.events import Usage
-from ...profiles.route import Route
 from ...pruning.keep_warm.estimate import Balance, Step, is_rescued
 from ...pruning.keep_warm.renewal import terms_of, thinks_on_a_budget
-from ...pruning.keep_warm.rule import Awaited
+from ...pruning.keep_warm.rule import Awaited, Terms
 from ...snapshot.snapshot import ConfigSnapshot
 from ...store.outcomes import Ending
 
@@ -19,11 +18,11 @@ def keep_warm_figures(rows: list[Json], snapshot: ConfigSnapshot, now: float) ->
     by_session: defaultdict[str, list[Json]] = defaultdict(list)
     for row in rows:
         by_session[row["session"]].append(row)
-    find_route = cache(snapshot.registry.find)
+    renewal = cache(partial(_renewal, snapshot))
     saved = Balance()
     would_save = Balance()
     for session_rows in by_session.values():
-        steps = [_step(row, find_route(row["route"]), snapshot) for row in session_rows]
+        steps = [_step(row, *renewal(row["route"], row["effort"], row["awaits"])) for row in session_rows]
         if all(row["outcome"] == Ending.OK for row in session_rows):
             would_save.simulate(steps, now)
         else:
@@ -36,13 +35,18 @@ def keep_warm_figures(rows: list[Json], snapshot: ConfigSnapshot, now: float) ->
     }
 
 
-def _step(row: Json, route: Route | None, snapshot: ConfigSnapshot) -> Step:
-    terms = None
-    awaited = None
-    if route:
-        terms = terms_of(route, snapshot.settings.prune)
-        if row["awaits"] in tuple(Awaited) and not thinks_on_a_budget(route, row["effort"]):
-            awaited = Awaited(row["awaits"])
+def _renewal(snapshot: ConfigSnapshot, name: str, effort: str, awaits: str) -> tuple[Terms | None, Awaited | None]:
+    """On what terms a request's cache could be renewed, and until what. Thousands of rows share a few answers."""
+    route = snapshot.registry.find(name)
+    if route is None:
+        return None, None
+    terms = terms_of(route, snapshot.settings.prune)
+    if awaits in tuple(Awaited) and not thinks_on_a_budget(route, effort):
+        return terms, Awaited(awaits)
+    return terms, None
+
+
+def _step(row: Json, terms: Terms | None, awaited: Awaited | None) -> Step:
     usage = Usage(row["fresh"], row["cached"], row["written"])
     starts_afresh = row["role"] == "compaction"
     return Step(row["time"], row["route"], usage, terms, awaited, starts_afresh, row["steps_share"])

@@ -61,6 +61,9 @@ class RouteStatus(Model):
     profile: str
     provider: str
     model: str
+    state: str
+    state_text: str
+    back_at: Number | None
     healthy: bool
     reason: str | None
     failure: str | None
@@ -269,6 +272,15 @@ class Jobs(Model):
     listed: list[JobOutline]
 
 
+class RefusedSession(Model):
+    """A session whose last request found every route spent."""
+
+    session: str
+    parent: str | None
+    time: Number
+    routes: list[str]
+
+
 class Status(Model):
     """GET /status"""
 
@@ -278,6 +290,7 @@ class Status(Model):
     needs_token: bool
     opencode_config: dict[str, Any]
     routes: list[RouteStatus]
+    refused: list[RefusedSession]
     keep_warm: KeepWarm
     shared_quotas: list[SharedQuota]
     sessions: list[SessionSummary]

@@ -111,7 +111,10 @@ CREATE TRIGGER sum_attempt AFTER INSERT ON attempts BEGIN
         unpriced_requests = unpriced_requests + new.unpriced_requests
         WHERE id = new.session;
     UPDATE sessions SET
-        requests = requests + 1, failovers = failovers + (instr(CAST(new.marks AS TEXT), '["failover",') > 0),
+        requests = requests + 1,
+        -- A title or compaction call only follows its session, so it is no failover of its own.
+        failovers = failovers
+            + (instr(CAST(new.marks AS TEXT), '["failover",') > 0 AND new.role NOT IN ('title', 'compaction')),
         tokens_before = tokens_before + new.tokens_before, tokens_after = tokens_after + new.tokens_after,
         tokens_saved = tokens_saved + new.tokens_saved, cost_saved = cost_saved + new.cost_saved
         WHERE id = new.session AND new.outcome = 'ok';

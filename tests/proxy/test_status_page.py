@@ -1,5 +1,6 @@
 """The status page, in headless Chromium."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -70,7 +71,7 @@ def busy(tmp_path_factory):
 def test_routes_come_in_fallback_order_with_a_running_countdown(page, busy):
     page.goto(busy.url)
     assert page.url == f"{busy.url}/status"
-    expect(page.locator("h2")).to_have_text(["Routes", "Spending", "Savings", "Sessions", "Latency"])
+    expect(page.locator("h2")).to_have_text(["Routes", "Savings", "Sessions", "Spending", "Latency"])
     expect(page.locator("#headline")).to_contain_text(f"Falling back to {DEEPSEEK}")
     chain = page.locator("#routes .card > table tbody tr")
     expect(chain.locator("b")).to_have_text(["small", DEEPSEEK, GLM])
@@ -94,7 +95,10 @@ def test_jobs_are_shown_by_name_and_outcome(page, start_proxy):
     page.goto(proxy.url)
     rows = page.locator("#jobs tbody tr")
     expect(rows.locator("b")).to_have_text([HOSTILE, "tests", "tests"])
-    expect(rows.locator(".dot")).to_have_text(["Running", "Waiting", "Failed"])
+    expect(rows.locator(".dot")).to_have_text(["Interrupted", "Waiting", "Failed"])
+    with (proxy.home / ".local/share/tokenweir/jobs/engine.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # as a live engine does
+        expect(rows.locator(".dot").first).to_have_text("Running")
     expect(rows.last).to_contain_text("$0.25")
 
 
@@ -247,3 +251,132 @@ def test_behind_a_token_from_empty_to_all_down_to_reset_to_offline(page, start_p
     expect(page.get_by_role("alert")).to_contain_text("The proxy is not answering")
     proxy.start()
     expect(page.get_by_role("status")).to_have_text("Live")
+
+
+def serve_status(page, status):
+    """The page reads this document, as it is at each refresh, in place of the proxy's."""
+    page.route(
+        "**/status",
+        lambda route: route.fulfill(json=status) if route.request.resource_type == "fetch" else route.fallback(),
+    )
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("newer", [0, 12], ids=["moves up", "others become newer"])
+def test_an_open_session_keeps_its_place_in_view_and_the_focus(page, busy, newer):
+    status = busy.status()
+    serve_status(page, status)
+    page.goto(f"{busy.url}/status")
+    opener = page.get_by_role("button", name="ses_hostile")
+    opener.press("Enter")
+    expect(page.get_by_role("slider")).to_be_visible()
+    opened = status["sessions"].pop()
+    assert opened["id"] == "ses_hostile"
+    status["sessions"][:0] = [*(opened | {"id": f"ses_new{n}"} for n in range(newer)), opened]
+    expect(page.locator("[data-session]").first).to_contain_text("ses_new0" if newer else "ses_hostile")
+    expect(opener).to_be_focused()
+    expect(page.get_by_role("slider")).to_be_visible()
+
+
+@pytest.mark.full
+def test_a_fallback_without_a_key_is_not_ready_and_a_refused_session_is_named(page, provider, start_proxy):
+    elsewhere = {"provider": "openai", "model": "big", "retention": "zero-retention"}  # never called: no key
+    proxy = start_proxy({"profiles": {"small": FREE | {"model": "small", "fallback": ["big"]}, "big": elsewhere}})
+    provider.queue(quota(3600))
+    hello(proxy, "small")
+    hello(proxy, GLM, session="ses_fine").raise_for_status()
+    assert hello(proxy, "small", session="ses_late").is_error
+    page.goto(proxy.url)
+    expect(page.locator("#headline")).to_contain_text(re.compile("Every route is down.*big has no key: set OPENAI"))
+    expect(page.locator('#routes [data-key="big"] .dot')).to_have_text("No key")
+    expect(page.locator("#refused")).to_contain_text("No route answered ses_late")
+    page.get_by_role("button", name="Reset small").click()
+    expect(page.locator("#headline")).to_contain_text("Ready on small, but a request got no answer")
+    hello(proxy, "small", session="ses_late").raise_for_status()
+    expect(page.locator("#refused")).not_to_contain_text("ses_late")
+
+
+@pytest.mark.full
+def test_a_spent_model_is_named_after_it_has_left_the_order(page, busy):
+    status = busy.status()
+    route_in(status, "small")["in_chain"] = False
+    serve_status(page, status)
+    page.goto(f"{busy.url}/status")
+    expect(page.locator("#headline")).to_contain_text(re.compile(f"Ready on {DEEPSEEK}.*small is back in"))
+
+
+@pytest.mark.full
+def test_a_title_call_is_no_second_failover_and_free_use_shows_no_money(page, provider, start_proxy):
+    proxy = start_proxy({})
+    provider.queue(quota(3600))
+    hello(proxy)
+    title = request("chat", [User("hello")], model=GLM, system="You are a title generator.")
+    proxy.post(title, provider="opencode").raise_for_status()
+    roles = [attempt["role"] for attempt in proxy.client.get("/status/sessions/ses_1").json()["attempts"]]
+    assert roles[-1] == "title"
+    page.goto(proxy.url)
+    expect(page.locator("[data-session] .route small")).to_have_text("1 failover")
+    expect(page.locator("#spending h2")).to_have_text("Usage")
+    expect(page.locator("#spending")).not_to_contain_text("$")
+
+
+@pytest.mark.full
+def test_a_reset_that_failed_offline_is_forgotten_on_recovery(page, busy):
+    page.goto(busy.url)
+    button = page.get_by_role("button", name="Reset small")
+    expect(button).to_be_visible()
+    page.context.set_offline(True)
+    button.click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was reset")
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_be_empty()
+
+
+@pytest.mark.full
+def test_signing_in_to_two_proxies_and_copying_the_first_command(page, start_proxy, tmp_path):
+    first = start_proxy({"token": "a+b/c="})
+    page.goto(first.url)
+    expect(page.locator("h2")).to_have_text("This proxy needs its token")
+    page.goto(f"{first.url}/status?token=wrong")
+    expect(page.locator("h2")).to_have_text("That is not this proxy's token")
+    page.goto(f"{first.url}/?token=a+b/c=")
+    expect(page.get_by_role("status")).to_have_text("Live")
+    (tmp_path / "second").mkdir()
+    with Proxy(tmp_path / "second", {"token": "x&y#z"}) as second:
+        page.goto(second.url)
+        page.get_by_label("Token").fill("x&y#z")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_have_text("Live")
+    page.goto(first.url)
+    expect(page.locator("#connect")).to_contain_text("send the header x-tokenweir-token")
+    page.context.grant_permissions(["clipboard-read"])
+    page.get_by_role("button", name="Copy: Try it").click()
+    assert page.evaluate("navigator.clipboard.readText()").strip() == f"tokenweir run --port {first.url.split(':')[2]}"
+
+
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  const broken = [];
+  while (texts.nextNode()) {
+    if (texts.currentNode.data.includes("onerror")) continue;
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[A-Za-z]{2,}/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (range.getClientRects().length > 1) broken.push(word);
+    }
+  }
+  return broken;
+}"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("width", [390, 864, 944, 960, 1280])
+def test_no_word_breaks_and_nothing_scrolls_sideways(page, busy, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(busy.url)
+    page.get_by_role("button", name="ses_long").click()
+    expect(page.get_by_role("slider")).to_be_visible()
+    assert page.evaluate(BROKEN_WORDS) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("th").evaluate_all("all => all.filter(th => th.scrollWidth > th.clientWidth).length") == 0

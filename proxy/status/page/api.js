@@ -6,7 +6,7 @@ async function call(path, method = "GET") {
   const response = await fetch(path, { method, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
     throw new Error("The proxy is not answering.");
   });
-  if (response.status === 401) throw new Error("The proxy needs its token. Open /status?token=TOKEN again.");
+  if (response.status === 401) throw new Error("The proxy needs its token. Reload this page to enter it.");
   if (!response.ok) {
     const body = await response.json().catch(() => null);
     throw new Error(`The proxy answered ${response.status}: ${body?.error?.message ?? response.statusText}.`);

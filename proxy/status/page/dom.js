@@ -33,6 +33,19 @@ export function update(parent, children) {
   for (const old of unused) old.remove();
 }
 
+/** Runs `change`, then gives the focus back: an element loses it when it moves, or is built anew in another list. */
+export function keepingFocus(change) {
+  const focused = document.activeElement;
+  const section = focused.closest("section");
+  const key = focused.closest("[data-key]")?.dataset.key;
+  change();
+  if (!section || document.activeElement === focused) return;
+  const rebuilt = section.querySelector(`[data-key="${CSS.escape(key)}"] ${focused.localName}`);
+  const heir = focused.isConnected ? focused : rebuilt;
+  heir?.closest("details")?.setAttribute("open", "");
+  heir?.focus({ preventScroll: true });
+}
+
 function copy(fresh, old) {
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;

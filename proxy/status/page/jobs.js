@@ -9,7 +9,7 @@ const SHOWN = 8; // each of the open jobs, and of those that have ended
 const KINDS = { firing: "run", follow_up: "follow-up" };
 const STATES = {
   pending: ["Waiting", "idle"], running: ["Running", "up"], done: ["Done", "up"],
-  failed: ["Failed", "down"], skipped: ["Skipped", "idle"], cancelled: ["Cancelled", "idle"],
+  interrupted: ["Interrupted", "caution"], failed: ["Failed", "down"], skipped: ["Skipped", "idle"], cancelled: ["Cancelled", "idle"],
 };
 
 function when(job, now) {
@@ -23,7 +23,7 @@ function jobRow(job, now) {
   const [state, tone] = STATES[job.state] ?? [job.state, "idle"];
   return row(COLUMNS, { "data-key": job.id }, [
     [html("b", {}, job.name || kind), " ", aside(`${kind} ${job.id}`)],
-    html("span", { class: `dot ${tone}` }, state),
+    [html("span", { class: `dot ${tone}` }, state), job.state === "interrupted" && aside("The jobs engine is down. ", html("code", {}, "tokenweir jobs list"), " starts it.")],
     when(job, now),
     job.cost === null ? NONE : dollars(job.cost),
   ]);

@@ -6,7 +6,7 @@ import { bar, row, section, table } from "./parts.js";
 
 const COLUMNS = [
   ["Model", "name"], ["Effort", "effort"], ["First output", "timing"], ["Whole reply", "timing"],
-  ["Output tokens", "number"], ["Reasoning", "number"], ["Requests", "number"],
+  ["Output tokens", "number"], ["Reasoning tokens", "number"], ["Requests", "number"],
 ];
 
 export function latency({ latency: groups }) {

@@ -4,9 +4,9 @@ import * as api from "./api.js";
 import { caps } from "./caps.js";
 import { pointAt } from "./chart.js";
 import { connect } from "./connect.js";
-import { html, update } from "./dom.js";
+import { html, keepingFocus, update } from "./dom.js";
 import { clock } from "./format.js";
-import { headline, verdict } from "./headline.js";
+import { headline, refusals, verdict } from "./headline.js";
 import { jobs } from "./jobs.js";
 import { latency } from "./latency.js";
 import { note } from "./parts.js";
@@ -15,7 +15,7 @@ import { savings } from "./savings.js";
 import { sessions } from "./sessions.js";
 import { spending } from "./spending.js";
 
-const [REFRESH_MS, HIDDEN_REFRESH_MS, TICK_MS] = [2000, 30_000, 1000];
+const [REFRESH_MS, HIDDEN_REFRESH_MS, TICK_MS, REFUSAL_MS] = [2000, 30_000, 1000, 60_000];
 const [STORY_PADDING, NARROWEST_CHART] = [34, 200];
 const CURSOR_KEYS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
@@ -24,7 +24,7 @@ let status = null;
 let receivedAt = 0;
 let outage = null;
 let refusal = null;
-let opened = null; // { id, attempts, cursor, readFor }
+let opened = null; // { id, summary, inFold, attempts, cursor, readFor }
 let period = "month";
 let nextRefresh;
 
@@ -39,22 +39,24 @@ function render() {
   const summary = verdict(status, now);
   const used = status.sessions.length > 0;
   document.title = `${outage ? "Offline" : summary.title} · tokenweir`;
-  update(main, [
+  keepingFocus(() => update(main, [
     headline(summary),
+    status.refused.length > 0 && refusals(status, now),
     status.warnings.length > 0 && html("div", { id: "warnings", "data-key": "warnings" }, status.warnings.map(note)),
-    !used && connect(status),
-    status.caps?.length > 0 && caps(status, now),
+    !used && !status.refused.length && connect(status),
     routes(status, now),
-    status.jobs && jobs(status, now),
-    used && spending(status, period),
-    used && savings(status),
+    status.caps.length > 0 && caps(status, now),
+    status.savings.requests > 0 && savings(status),
     used && sessions(status, opened && { ...opened, width: Math.max(NARROWEST_CHART, main.clientWidth - STORY_PADDING) }, now),
+    status.jobs && jobs(status, now),
+    status.spending.all.requests > 0 && spending(status, period),
     status.latency.length > 0 && latency(status),
-  ]);
+  ]));
 }
 
 async function readOpened(session) {
-  const summary = JSON.stringify(status.sessions.find(({ id }) => id === session.id));
+  session.summary = status.sessions.find(({ id }) => id === session.id) ?? session.summary;
+  const summary = JSON.stringify(session.summary);
   if (summary === session.readFor) return;
   session.attempts = await api.readAttempts(session.id);
   session.readFor = summary;
@@ -65,6 +67,7 @@ async function refresh() {
     status = await api.readStatus();
     receivedAt = Date.now();
     if (opened) await readOpened(opened);
+    if (outage) refusal = null; // it was about the outage, which is over
     outage = null;
   } catch (error) {
     outage = error.message;
@@ -77,11 +80,20 @@ async function refresh() {
 async function reset(button) {
   button.closest(".card").focus({ preventScroll: true }); // the button is about to go
   refusal = await api.reset(button.dataset.reset).then(() => null, (error) => `Nothing was reset. ${error.message}`);
+  setTimeout(() => { refusal = null; }, REFUSAL_MS);
   await refresh();
 }
 
-function toggle(id) {
-  opened = opened?.id === id ? null : { id };
+/** By selection, since the clipboard API is missing over plain HTTP from another machine. */
+function copy(button) {
+  getSelection().selectAllChildren(button.parentElement.querySelector("pre"));
+  document.execCommand("copy");
+}
+
+function toggle(row) {
+  const id = row.dataset.session;
+  const summary = status.sessions.find((session) => session.id === id);
+  opened = opened?.id === id ? null : { id, summary, inFold: Boolean(row.closest("details")) };
   render();
   refresh();
 }
@@ -100,8 +112,9 @@ function moveCursor(chart, position) {
 main.addEventListener("click", ({ target }) => {
   const session = target.closest("[data-session]");
   if (target.matches("[data-reset]")) reset(target);
+  else if (target.matches("[data-copy]")) copy(target);
   else if (target.matches("[data-period]")) choosePeriod(target.dataset.period);
-  else if (session && (target.matches("button") || getSelection().isCollapsed)) toggle(session.dataset.session);
+  else if (session && (target.matches("button") || getSelection().isCollapsed)) toggle(session);
 });
 
 for (const type of ["pointerdown", "pointermove"]) {

@@ -5,7 +5,7 @@ import { NONE, clock, compact, count, countdown, percent, wait, whole } from "./
 import { aside, bar, fold, row, section, table } from "./parts.js";
 
 const COLUMNS = [
-  ["Route", "name"], ["State", "state"], ["Today", "today"], ["Retention", "retention"],
+  ["Route", "name"], ["State", "state"], ["Requests today", "today"], ["Retention", "retention"],
   ["Success", "number"], ["First output", "number"], ["Action", "action"],
 ];
 const RETENTION = {
@@ -15,6 +15,9 @@ const RETENTION = {
   "may-train": "The provider may train on prompts",
   unknown: "The provider's terms are not known",
 };
+const TROUBLES = {
+  no_key: ["No key", "down"], no_quota: ["No quota left", "down"], failing: ["Failing", "caution"], by_name: ["Only by name", "idle"],
+};
 
 function state(route, now) {
   if (!route.healthy) {
@@ -23,8 +26,11 @@ function state(route, now) {
       aside(`${route.reason}, until ${clock(route.until, now)}`),
     ];
   }
-  if (route.held_back) return [html("span", { class: "dot idle" }, "Only by name"), aside(route.held_back)];
-  return html("span", { class: "dot up" }, route.recent_attempts ? "Healthy" : "Ready");
+  if (route.state in TROUBLES) {
+    const [word, tone] = TROUBLES[route.state];
+    return [html("span", { class: `dot ${tone}` }, word), aside(route.state_text.replace(/^.*?: /, ""))];
+  }
+  return html("span", { class: "dot up" }, route.state === "healthy" ? "Healthy" : "Ready");
 }
 
 function today({ requests_today: requests, requests_at_last_limit: limit }) {
@@ -38,8 +44,8 @@ function allowance({ name, unit, limit, remaining, full_at: fullAt }, now) {
 }
 
 function sharedQuota({ provider, requests_today: requests, requests_at_last_limit: limit }) {
-  const last = limit === null ? "No limit has been met yet." : `The last limit came at ${whole(limit)}.`;
-  return ` The free models of ${provider} may share one quota, and have had ${count(requests, "request")} today. ${last}`;
+  const last = limit === null ? "No limit has been met yet." : `The last limit came after ${count(limit, "request")}.`;
+  return `The free models of ${provider} may share one quota, and have had ${count(requests, "request")} today. ${last}`;
 }
 
 function routeRow(route, place, now) {
@@ -56,7 +62,7 @@ function routeRow(route, place, now) {
     [state(route, now), route.quota.map((each) => allowance(each, now))],
     today(route),
     html("span", { class: `tag ${route.retention}`, title: RETENTION[route.retention] }, route.retention),
-    route.recent_attempts ? [percent(route.success_rate), aside(`of ${whole(route.recent_attempts)}`)] : NONE,
+    route.recent_attempts ? [percent(route.success_rate), aside(`of ${count(route.recent_attempts, "attempt")}`)] : NONE,
     wait(route.first_output_ms),
     !route.healthy && html("button", { "data-reset": profile, "aria-label": label, title: "End its cooldown now" }, "Reset"),
   ]);
@@ -66,14 +72,14 @@ function groupOf(route) {
   if (route.in_chain) return "chain";
   if (route.requests_today) return "active";
   if (route.held_by_privacy) return "held";
-  return route.healthy ? "others" : "active";
+  return route.back_at === null ? "others" : "active";
 }
 
 export function routes(status, now) {
   const { chain = [], active = [], held, others } = Object.groupBy(status.routes, groupOf);
   const list = (group) => table(COLUMNS, group.map((route, n) => routeRow(route, route.in_chain && n + 1, now)));
   const order = ["In fallback order for ", html("code", {}, status.chain_for), ". Days start at midnight UTC."];
-  return section("routes", "Routes", [...order, ...status.shared_quotas.map(sharedQuota)],
+  return section("routes", "Routes", order,
     html("div", { class: "card", tabindex: -1 },
       chain.length > 0 && list(chain),
       active.length > 0 && html("div", { class: "group" }, html("h3", {}, "Outside this order"), list(active)),
@@ -81,5 +87,6 @@ export function routes(status, now) {
         html("p", {}, "To let tokenweir use one, add it to ",
           html("code", {}, "privacy.allow"), " in tokenweir.yml."),
         list(held)),
-      others && fold("others", count(others.length, "other route"), list(others))));
+      others && fold("others", count(others.length, "other route"), list(others))),
+    status.shared_quotas.map((shared) => html("small", { class: "footnote" }, sharedQuota(shared))));
 }

@@ -18,13 +18,12 @@ function byLever(removed) {
 
 function madeUpFor({ recalls, rereads, failed_edits: failedEdits }) {
   const calls = recalls + rereads + failedEdits;
-  return figure(compact(calls), `${calls === 1 ? "call" : "calls"} made up for a cut`,
+  return calls > 0 && figure(compact(calls), `${calls === 1 ? "call" : "calls"} made up for a cut`,
     `${count(recalls, "recall")}, ${count(rereads, "re-read")} and ${count(failedEdits, "failed edit")}. A step that did nothing else is charged against the saving.`);
 }
 
 /** How the tokens not sent become the saving. */
 function worth({ tokens_not_sent: notSent, tokens_saved: tokens, tokens_rewritten: rewritten }) {
-  if (!notSent && !tokens) return "Nothing has been cut yet.";
   const outlook = tokens < 0 ? " So far that has cost more than pruning saved." : "";
   return `The ${compact(notSent)} tokens not sent count at the price of a cache read, where they would have been one. ` +
     `Take off the ${compact(rewritten)} tokens that lost their cache to cuts and were paid for again, and any recalls: ` +
@@ -33,6 +32,7 @@ function worth({ tokens_not_sent: notSent, tokens_saved: tokens, tokens_rewritte
 
 function pruning(estimated, misses) {
   const { tokens_not_sent: notSent, tokens_before: before, tokens_saved: tokens, cost_saved: cost } = estimated;
+  if (!notSent && !tokens) return card("Pruning", "estimate", aside(`Nothing has been cut yet, from ${compact(before)} input tokens.`));
   return card("Pruning", "estimate",
     figure(compact(notSent), "tokens not sent", `${percent(before ? notSent / before : 0)} of ${compact(before)} input tokens.${byLever(estimated.tokens_removed_by_lever)}`),
     figure(compact(tokens), "full-price tokens saved, net of lost cache", worth(estimated), tokens < 0 && "negative"),
@@ -49,7 +49,7 @@ function watching({ requests, tokens_before: before, tokens_not_sent: notSent, t
 }
 
 function billed({ cache_hit_rate: rate, fresh, cached, written, output, reasoning }) {
-  return card("From providers", "measured",
+  return (rate !== null || output > 0) && card("From providers", "measured",
     figure(percent(rate), "cache hit rate", `${compact(cached)} cached, ${compact(fresh)} fresh and ${compact(written)} written tokens.`),
     figure(compact(output), "output tokens", reasoning > 0 && `${compact(reasoning)} of them reasoning.`));
 }

@@ -37,7 +37,7 @@ function sessionRows([session, depth], opened, now) {
     ],
     [session.route, session.failovers > 0 && aside(count(session.failovers, "failover"))],
     whole(session.requests),
-    notSent ? [compact(notSent), aside(percent(notSent / session.tokens_before))] : NONE,
+    notSent ? [`${compact(notSent)} tokens`, aside(percent(notSent / session.tokens_before))] : NONE,
     saved ? html("span", { class: saved < 0 && "negative" }, session.cost_saved ? dollars(saved) : `${compact(saved)} tokens`) : NONE,
     session.cost || session.unpriced_requests ? spent(session) : NONE,
     ago(now - session.last),
@@ -47,8 +47,13 @@ function sessionRows([session, depth], opened, now) {
 }
 
 export function sessions(status, opened, now) {
-  const all = families(status.sessions);
-  const [recent, earlier] = [all.slice(0, SHOWN_FAMILIES).flat(), all.slice(SHOWN_FAMILIES).flat()];
+  // The open session stays in view, however many become newer.
+  const isOpen = (session) => session.id === opened?.id;
+  const dropped = opened && !status.sessions.some(isOpen) ? [opened.summary] : [];
+  const all = families([...status.sessions, ...dropped]);
+  const isShown = (family, place) => place < SHOWN_FAMILIES || (family.some(([session]) => isOpen(session)) && !opened.inFold);
+  const recent = all.filter(isShown).flat();
+  const earlier = all.filter((family, place) => !isShown(family, place)).flat();
   const list = (members) => table(COLUMNS, members.map((member) => sessionRows(member, opened, now)));
   return section("sessions", "Sessions", "Open one to see its context, request by request.",
     html("div", { class: "card" },

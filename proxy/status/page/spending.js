@@ -6,7 +6,7 @@ import { aside, figure, fold, row, section, table } from "./parts.js";
 
 const PERIODS = { today: "Today", month: "This month", all: "All time" };
 const SHOWN_ROWS = 8;
-const NUMBERS = ["Requests", "Spent", "Saved (est.)", "Tokens not sent (est.)"].map((heading) => [heading, "number"]);
+const NUMBERS = ["Requests", "Tokens not sent (est.)", "Spent", "Saved (est.)"].map((heading) => [heading, "number"]);
 
 const selector = (chosen) =>
   html("div", { class: "periods", role: "group", "aria-label": "Period" },
@@ -28,14 +28,14 @@ function savedFigure(period, when) {
     amount < 0 && "negative");
 }
 
-function shares(kind, list) {
-  const columns = [[kind, "name"], ...NUMBERS];
+function shares(kind, list, hasMoney) {
+  const columns = [[kind, "name"], ...(hasMoney ? NUMBERS : NUMBERS.slice(0, 2))];
   const rows = list.map((share) => row(columns, { "data-key": share.id }, [
-    share.name ?? aside("Not known"),
+    share.name ?? aside("No known project"),
     whole(share.requests),
+    share.tokens_before === share.tokens_after ? NONE : compact(share.tokens_before - share.tokens_after),
     spent(share),
     html("span", { class: share.cost_saved < 0 && "negative" }, saved(share)),
-    share.tokens_before === share.tokens_after ? NONE : compact(share.tokens_before - share.tokens_after),
   ]));
   const rest = rows.slice(SHOWN_ROWS);
   return html("div", { class: "card shares", "data-key": kind },
@@ -46,9 +46,12 @@ export function spending(status, chosen) {
   const period = status.spending[chosen];
   const when = chosen === "all" ? "in all" : PERIODS[chosen].toLowerCase();
   const start = period.since && new Date(period.since * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return section("spending", "Spending", `Since ${start ?? "the ledger began"}. ~ marks an estimate.`,
+  const { all } = status.spending;
+  const hasMoney = Boolean(all.cost || all.cost_saved || all.unpriced_requests);
+  const remark = hasMoney ? "~ marks an estimate." : "Nothing has cost money.";
+  return section("spending", hasMoney ? "Spending" : "Usage", `Since ${start ?? "the ledger began"}. ${remark}`,
     selector(chosen),
-    html("div", { class: "cards" },
+    hasMoney && html("div", { class: "cards" },
       [spentFigure, savedFigure].map((make) => html("div", { class: "card" }, make(period, when)))),
-    period.by_model.length > 0 && [shares("Model", period.by_model), shares("Project", period.by_project)]);
+    period.by_model.length > 0 && [shares("Model", period.by_model, hasMoney), shares("Project", period.by_project, hasMoney)]);
 }

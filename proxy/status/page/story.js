@@ -37,7 +37,7 @@ function plot(points, cursor, width) {
   return html("div", {},
     html("div", { class: "readout" },
       html("p", {}, html("b", {}, `Request ${cursor + 1}`), aside(facts.filter(Boolean).join(" · "))),
-      SERIES.map(([name, key, basis]) => html("p", { class: `key ${name}` }, html("b", {}, whole(point[key])), aside(`${name} (${basis})`)))),
+      SERIES.map(([name, key, basis]) => html("p", { class: `key ${name}` }, html("b", {}, whole(point[key])), aside(`tokens ${name} (${basis})`)))),
     chart(points, { width, cursor, description }));
 }
 
