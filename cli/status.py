@@ -79,14 +79,12 @@ def _show_counts(title: str, counts: dict[str, int]) -> None:
 
 def _row(route: Json, now: float) -> list[object]:
     back_in = ""
-    if route["until"]:
-        back_in = duration(route["until"] - now)
+    back_at = route.get("back_at", route["until"])
+    if back_at:
+        back_in = duration(back_at - now)
     return [route["profile"], _state(route), back_in, route["retention"], route["requests_today"]]
 
 
 def _state(route: Json) -> str:
-    if route["reason"]:
-        return route["reason"]
-    if route["held_back"]:
-        return f"only by name: {route['held_back']}"
-    return "healthy"
+    """A proxy that was started before an upgrade reports no `state_text`."""
+    return route.get("state_text") or route["reason"] or route["held_back"] or "healthy"

@@ -61,9 +61,6 @@ class RouteStatus(Model):
     profile: str
     provider: str
     model: str
-    state: str
-    state_text: str
-    back_at: Number | None
     healthy: bool
     reason: str | None
     failure: str | None
@@ -84,6 +81,9 @@ class RouteStatus(Model):
     first_output_ms: Number | None
     answered: Stored
     cost_if_paid: Stored
+    state: str
+    state_text: str
+    back_at: Number | None
 
 
 class SessionSummary(Model):
@@ -290,9 +290,9 @@ class Status(Model):
     needs_token: bool
     opencode_config: dict[str, Any]
     routes: list[RouteStatus]
-    refused: list[RefusedSession]
     keep_warm: KeepWarm
     shared_quotas: list[SharedQuota]
+    refused: list[RefusedSession]
     sessions: list[SessionSummary]
     spending: dict[str, Period]
     savings: Savings

@@ -290,6 +290,7 @@ def test_a_fallback_without_a_key_is_not_ready_and_a_refused_session_is_named(pa
     expect(page.locator("#headline")).to_contain_text(re.compile("Every route is down.*big has no key: set OPENAI"))
     expect(page.locator('#routes [data-key="big"] .dot')).to_have_text("No key")
     expect(page.locator("#refused")).to_contain_text("No route answered ses_late")
+    assert route_in(proxy.status(), "big")["state_text"] == "no key: set OPENAI_API_KEY"
     page.get_by_role("button", name="Reset small").click()
     expect(page.locator("#headline")).to_contain_text("Ready on small, but a request got no answer")
     hello(proxy, "small", session="ses_late").raise_for_status()
