@@ -151,13 +151,17 @@ def models(
 
 def ask(
     prompt: Annotated[
-        str | None, typer.Argument(help="Without one, or with -, it is read from standard input.")
+        str | None, typer.Argument(help="The question. Piped text is added after it, or stands alone.")
     ] = None,
     category: Annotated[Category | None, typer.Option(help="Guessed if not given.")] = None,
     race: Annotated[
         int | None, typer.Option(ge=1, help="Start this many routes at once; each sees the prompt.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="A profile or provider/model, instead of the fleet.")] = None,
+    stdin: Annotated[
+        bool | None,
+        typer.Option("--stdin/--no-stdin", help="Wait for piped text, or ignore it. By default, wait 3 seconds."),
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Stream one answer from the best free model. Your privacy terms apply.
@@ -166,7 +170,7 @@ def ask(
     """
     from .ask import print_answer
 
-    print_answer(Sources(config, {"failover": race and {"race": race}}), prompt, category, model)
+    print_answer(Sources(config, {"failover": race and {"race": race}}), prompt, category, model, stdin)
 
 
 def report(
