@@ -35,6 +35,7 @@ from .watch import as_if_balanced
 
 MODES = ("balanced", "lean")
 RULES = ("none", "window", *MODES)
+LARGEST_SCALE = 1.5  # more is put down to what no rule can cut, such as tools that were added
 WINDOW_RESULTS = 6
 WINDOW_STEPS = 3
 WINDOW_STUB_LENGTH = {Kind.RESULT: 70, Kind.REASONING: 20}
@@ -156,6 +157,7 @@ class _Conversation:
         self._visits = RecordedVisits()
         self._cached_replies: dict[str, int] = {}
         self._overhead: int | None = None
+        self._unexplained = 0  # tokens that the last request had beyond its overhead and history
         observations = Observations(cached_replies=self._cached_replies)
         self._window = _Window(pricing.tariff)
         self._planners = {"none": Planner(replace(pricing.policies[MODES[0]], mode="off"), observations)}
@@ -176,12 +178,18 @@ class _Conversation:
             overhead = self._overhead = request.fixed_tokens
             cached_overhead = min(overhead, usage.cached)
         account.requests += 1
+        sent_by_rule = {rule: self._sent_under(rule, request.history) for rule in RULES}
+        scale, unexplained = _correction(usage.input - overhead, sent_by_rule["none"].tokens)
+        if not expired:
+            cached_overhead += min(unexplained, self._unexplained)
+        self._unexplained = unexplained
+        overhead += unexplained
         account.overhead += overhead
         account.reported_input += usage.input
         account.reported_cached += usage.cached
         account.reported_usd += request.reply.cost
         for rule, bill in account.bills.items():
-            sent = self._sent_under(rule, request.history)
+            sent = sent_by_rule[rule].scaled(scale)
             bill.sent += overhead + sent.tokens
             bill.cached += cached_overhead + sent.cached
             bill.billed += account.pricing.tariff.cost(cached_overhead + sent.cached, overhead + sent.tokens)
@@ -211,6 +219,21 @@ class _Sent(NamedTuple):
     cached: int
     was_cut: bool
     removed: Mapping[str, int]
+
+    def scaled(self, scale: float) -> "_Sent":
+        removed = {lever: round(tokens * scale) for lever, tokens in self.removed.items()}
+        return _Sent(round(self.tokens * scale), round(self.cached * scale), self.was_cut, removed)
+
+
+def _correction(recorded: int, estimated: int) -> tuple[float, int]:
+    """Real tokens for each estimated one of a history, and the recorded tokens that this leaves unexplained.
+
+    A lower record is not followed: that request may have been pruned already.
+    """
+    if recorded <= estimated or not estimated:
+        return 1, 0
+    scale = min(recorded / estimated, LARGEST_SCALE)
+    return scale, recorded - round(estimated * scale)
 
 
 class _Window:

@@ -309,3 +309,19 @@ def test_a_profile_of_the_users_is_recognised_under_whichever_provider_listed_it
     _, file = with_profile()
     registry = load_snapshot(Sources(file)).registry
     assert registry.recorded(provider, "coder") is registry.profiles["coder"]
+
+
+@pytest.mark.parametrize("growth", [2000, 20_000], ids=["a denser tokenizer", "tools that were added"])
+def test_without_pruning_the_tokens_are_those_that_opencode_recorded(tmp_path, growth):
+    reads = [("read", {"filePath": f"module_{n}.py"}, source(n, lines=110)) for n in range(20)]
+    steps = [Step([read], fresh=5000 + growth * n) for n, read in enumerate(reads)]
+    result = figures(write_export(tmp_path / "session.json", VERSIONS[0], ["Fix the total.", *steps]))
+    assert result["estimated"]["none"]["sent_tokens"] == result["reported"]["input_tokens"]
+
+
+@pytest.mark.parametrize("line_end", ["", "\n"])
+def test_the_line_that_opencode_prints_before_an_export_is_skipped(tmp_path, line_end):
+    file = write_export(tmp_path / "session.json", VERSIONS[0], SHORT)
+    clean = figures(file)
+    file.write_bytes(f"Exporting session: ses_a{line_end}".encode() + file.read_bytes())
+    assert figures(file) == clean
