@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from ..config.files import read_yaml
+from ..config.files import expanded, read_yaml
 from ..config.loading import Sources
 from ..config.schema import merged, validated
 from ..config.settings import Settings
@@ -43,7 +42,7 @@ def read_arms(given: Sequence[str]) -> list[Arm]:
     if len({arm.name for arm in arms}) < len(arms):
         arms = [Arm(text, arm.changes, arm.mode) for text, arm in zip(given, arms, strict=True)]
     if len({arm.name for arm in arms}) < len(arms):
-        raise ConfigError("--arm: one is named twice")
+        raise ConfigError("--arm: one is named twice; name each arm once")
     return arms
 
 
@@ -51,7 +50,7 @@ def _read_arm(text: str) -> Arm:
     mode = text.strip().lower()
     if mode in MODES:
         return Arm(mode, {"prune": {"mode": mode}}, mode)
-    file = Path(text).expanduser()
+    file = expanded(text)
     if not file.is_file():
         raise ConfigError(f"--arm: `{text}` is neither a settings file nor one of: {', '.join(MODES)}")
     changes = validated(Settings, read_yaml(file), str(file)).model_dump(exclude_unset=True)

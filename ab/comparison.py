@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from ..core.money import dollars
 from . import intervals
 from .intervals import Estimate
 from .runs import Outcome, Run
@@ -21,18 +22,18 @@ class Measure:
 
     key: str
     label: str
-    form: str  # how a value is shown
+    form: Callable[[float], str]  # how a value is shown
     of: Callable[[Run], float | None]
 
 
-SOLVED = Measure("solved", "Solved", "{:.0%}", lambda run: float(run.outcome is Outcome.SOLVED))
-INPUT = Measure("input_tokens", "Input tokens", "{:,.0f}", lambda run: run.input_tokens)
-CACHED = Measure("cached_tokens", "Cached input", "{:,.0f}", lambda run: run.cached_tokens)
-OUTPUT = Measure("output_tokens", "Output tokens", "{:,.0f}", lambda run: run.output_tokens)
-COST = Measure("cost", "Cost", "${:,.4f}", lambda run: run.cost)
-REQUESTS = Measure("requests", "Requests", "{:,.1f}", lambda run: run.requests)
-RECALLS = Measure("recalls", "Recalls", "{:,.1f}", lambda run: run.recalls)
-SECONDS = Measure("seconds", "Wall time", "{:,.0f}s", lambda run: run.seconds)
+SOLVED = Measure("solved", "Solved", "{:.0%}".format, lambda run: float(run.outcome is Outcome.SOLVED))
+INPUT = Measure("input_tokens", "Input tokens", "{:,.0f}".format, lambda run: run.input_tokens)
+CACHED = Measure("cached_tokens", "Cached input", "{:,.0f}".format, lambda run: run.cached_tokens)
+OUTPUT = Measure("output_tokens", "Output tokens", "{:,.0f}".format, lambda run: run.output_tokens)
+COST = Measure("cost", "Cost", dollars, lambda run: run.cost)
+REQUESTS = Measure("requests", "Requests", "{:,.1f}".format, lambda run: run.requests)
+RECALLS = Measure("recalls", "Recalls", "{:,.1f}".format, lambda run: run.recalls)
+SECONDS = Measure("seconds", "Wall time", "{:,.0f}s".format, lambda run: run.seconds)
 MEASURES = (SOLVED, INPUT, CACHED, OUTPUT, COST, REQUESTS, RECALLS, SECONDS)
 
 

@@ -54,4 +54,6 @@ def _import_keys(launch: Launch, keys: dict[str, Json], variables: dict[str, str
             check=True,
         )
     except subprocess.SubprocessError:
-        raise TokenweirError("`opencode auth import` failed, so the run would have lacked your keys") from None
+        raise TokenweirError(
+            "`opencode auth import` failed, so the run would lack your keys; check them with `opencode auth list`"
+        ) from None

@@ -37,7 +37,7 @@ def git(folder: Path, *arguments: str) -> str:
     try:
         done = subprocess.run([*command, *arguments], env=environment(), stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
-        raise GitError(f"git cannot be run: {error.strerror}") from None
+        raise GitError(f"git cannot be run: {error.strerror}; install it, or put it on your PATH") from None
     if done.returncode:
         raise GitError(f"git, in {folder}: {done.stderr.decode(errors='replace').strip()}")
     return os.fsdecode(done.stdout)
@@ -58,7 +58,7 @@ def resolve(repository: Path, ref: str) -> str:
     try:
         return git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
     except GitError:
-        raise GitError(f"{repository} has no commit named {ref}") from None
+        raise GitError(f"{repository} has no commit named {ref}; fetch it, or name another") from None
 
 
 def holds(repository: Path, commit: str, name: str) -> bool:

@@ -20,7 +20,7 @@ def plot(comparison: Comparison, measure: Measure, runs: Sequence[Run]) -> str:
     shapes = [f'<path class="axis" d="M{_MARGIN} {bottom}H{_WIDTH - _MARGIN}"/>']
     for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
         place = f'x="{_x(share, 1)}" y="{bottom + 16}" text-anchor="{anchor}"'
-        shapes.append(f'<text class="tick" {place}>{escape(measure.form.format(share * end))}</text>')
+        shapes.append(f'<text class="tick" {place}>{escape(measure.form(share * end))}</text>')
     for row, arm in enumerate(comparison.arms):
         shapes += _row(arm, measure, dots[arm.arm], end, _ROW * row + 32)
     label = escape(f"{measure.label}, by arm")
@@ -50,7 +50,7 @@ def _row(arm: ArmSummary, measure: Measure, dots: dict[str, float], end: float, 
     estimate = arm.means[measure.key]
     if estimate is None:
         return [f'<text x="{_MARGIN}" y="{y - 14}">{escape(arm.arm)}: no figure</text>']
-    shapes = [f'<text x="{_MARGIN}" y="{y - 14}">{escape(f"{arm.arm}: {measure.form.format(estimate.value)}")}</text>']
+    shapes = [f'<text x="{_MARGIN}" y="{y - 14}">{escape(f"{arm.arm}: {measure.form(estimate.value)}")}</text>']
     for task, value in dots.items():
         title = f"<title>{escape(task)}</title>"
         shapes.append(f'<circle class="task" cx="{_x(value, end)}" cy="{y + 9}" r="2.5">{title}</circle>')

@@ -55,7 +55,9 @@ class Results:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise TokenweirError(f"another `tokenweir ab` is using {self.folder}") from None
+                raise TokenweirError(
+                    f"another `tokenweir ab` is using {self.folder}; wait for it, or give another --out"
+                ) from None
             self._check()
             write_atomically(self.folder / "plan.json", json.dumps(self._identity, indent=2).encode())
             yield

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from ..config.files import read_yaml
+from ..config.files import expanded, read_yaml
 from ..core.errors import ConfigError
 from .git import GitError, holds, resolve, top_folder
 from .suite import exercises
@@ -96,7 +96,7 @@ def load_tasks(path: Path) -> list[Task]:
             raise ConfigError(f"{path}: task {number}: {error}") from None
         # Names become file names, which some systems compare without case.
         if task.name.casefold() in tasks:
-            raise ConfigError(f"{path}: task {number}: another task is already named {task.name}")
+            raise ConfigError(f"{path}: task {number}: another task is already named {task.name}; rename one")
         tasks[task.name.casefold()] = task
     return list(tasks.values())
 
@@ -119,7 +119,7 @@ def _problem(error: ValidationError) -> str:
 
 
 def _task(entry: _Entry, folder: Path) -> Task:
-    repository = top_folder(folder / Path(entry.repository).expanduser())
+    repository = top_folder(folder / expanded(entry.repository))
     restore_from = None
     if entry.restore_from is not None:
         if not entry.restore:
@@ -129,10 +129,10 @@ def _task(entry: _Entry, folder: Path) -> Task:
     for name in entry.restore:
         # A mistyped path would leave the real tests open to the agent's edits.
         if not (holds(repository, ref, name) or holds(repository, restore_from or ref, name)):
-            raise ConfigError(f"`restore`: {name} is in neither `ref` nor `restore_from`")
+            raise ConfigError(f"`restore`: {name} is in neither `ref` nor `restore_from`; check its spelling")
     for name in entry.dependencies:
         if not (repository / name).is_dir():
-            raise ConfigError(f"`dependencies`: {repository / name} is not a folder")
+            raise ConfigError(f"`dependencies`: {repository / name} is not a folder; install them there first")
     return Task(
         name=entry.name,
         prompt=entry.prompt,

@@ -36,7 +36,7 @@ def _change(value: float, difference: Difference, measure: Measure) -> str:
     if difference.scale == "relative":
         return f"{value:+z,.0%}"
     sign = "-" if value < 0 else "+"
-    return sign + measure.form.format(abs(value))
+    return sign + measure.form(abs(value))
 
 
 def difference_cell(difference: Difference, measure: Measure) -> Cell:
@@ -60,7 +60,7 @@ def means_table(comparison: Comparison) -> Table:
 def _mean_cell(arm: ArmSummary, measure: Measure) -> Cell:
     estimate = arm.means[measure.key]
     if estimate is not None:
-        return _cell(estimate, measure.form.format)
+        return _cell(estimate, measure.form)
     if arm.graded:
         return "unpriced", ""
     return "no runs", ""
@@ -174,4 +174,4 @@ def total(runs: Sequence[Run]) -> str:
     if not costs:
         return sentence + "."
     bound = "at least " if len(costs) < len(runs) else ""
-    return f"{sentence}, {bound}{COST.form.format(sum(costs))}."
+    return f"{sentence}, {bound}{COST.form(sum(costs))}."

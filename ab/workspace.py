@@ -43,7 +43,7 @@ def create_workspace(task: Task, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
-            raise WorkspaceError(f"{task.name}: {folder} is not empty")
+            raise WorkspaceError(f"{task.name}: {folder} is not empty; remove it, or give another --out")
         _fill(task, folder)
     except OSError as error:
         raise WorkspaceError(f"{task.name}: cannot make a copy in {folder}: {error}") from None
@@ -51,7 +51,7 @@ def create_workspace(task: Task, folder: Path) -> None:
         return
     result = _run(task.setup, task, folder)
     if result.timed_out:
-        raise WorkspaceError(f"{task.name}: setup took more than {task.grade_seconds:g} seconds (`grade_seconds`)")
+        raise WorkspaceError(f"{task.name}: setup took more than {task.grade_seconds:g} seconds; raise `grade_seconds`")
     if not result.passed:
         raise WorkspaceError(f"{task.name}: setup failed:\n{result.output}")
 

@@ -19,6 +19,7 @@ from ..ab.results import Results
 from ..ab.runner import Limits
 from ..ab.series import details, make_runs, remaining, write_reports
 from ..ab.tasks import load_tasks, save_tasks, shipped_tasks
+from ..config.files import expanded
 from ..config.loading import Sources
 from ..config.paths import data_dir
 from ..core.errors import ConfigError, TokenweirError
@@ -67,7 +68,7 @@ def compare(user: Sources, options: Options) -> int:
     identity = plan.identity()
     folder = options.out or data_dir() / "ab" / planning.digest(identity)
     try:
-        results = Results(folder.expanduser().resolve(), identity)
+        results = Results(expanded(folder).resolve(), identity)
         waiting = remaining(plan, options.repeats, results)
         if waiting:
             _announce(plan, options, results, len(waiting))

@@ -12,6 +12,7 @@ from ..core.jsonio import Json
 from ..core.money import dollars
 from ..opencode.wiring.files import catalogue_file
 from ..profiles.catalog_cache import adopt_if_newer
+from ..profiles.data_files import data
 from ..profiles.registry import suggestion
 from ..profiles.route import Route
 from ..routing.cap_text import cap_name
@@ -169,6 +170,9 @@ def _show_terms(route: Route, snapshot: ConfigSnapshot) -> None:
     ]
     if route.terms.note:
         lines.append(route.terms.note)
+    tokens = data("quota")["small_free_plans"].get(route.provider.id)
+    if tokens:
+        lines.append(f"Its free plan allows {tokens:,} tokens a minute, too few for OpenCode: use a paid plan's key.")
     known = snapshot.registry.catalog.models(route.provider.kind)
     if known and route.catalog_entry is None and not route.self_hosted:
         lines.append(f"The catalogue does not list this model; {suggestion(route.model, known)}check its name.")

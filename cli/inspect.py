@@ -77,7 +77,7 @@ def _trail_of(session_id: str) -> Trail:
         with closing(open_read_only(path)) as connection:
             return read_trail(connection, session_id)
     except sqlite3.Error as error:
-        raise TokenweirError(f"{path}: the ledger cannot be read ({error})") from None
+        raise TokenweirError(f"{path}: the ledger cannot be read ({error}); run `tokenweir doctor`") from None
 
 
 def _story(rebuilt: Iterator[Rebuilt], trail: Trail) -> Json:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from ..client.agent_shell import refuse_in_agent_shell
 from ..client.engine import call
+from ..config.files import expanded
 from ..config.loading import Sources
 from ..core.errors import ConfigError
 from ..core.jsonio import Json
@@ -23,7 +24,7 @@ def add(sources: Sources, prompt: str | None, folder: Path, opencode: str, optio
     """`options` are fields of the engine's `Order`, which checks them."""
     refuse_in_agent_shell("tokenweir jobs add", "schedule_task")
     zone = options["zone"] or local_zone()
-    order = options | {"prompt": _read(prompt), "directory": str(folder.expanduser().resolve()), "zone": zone}
+    order = options | {"prompt": _read(prompt), "directory": str(expanded(folder).resolve()), "zone": zone}
     if not options["session"]:
         order["program"] = _path_of(opencode)
     answer = call(sources, "/schedules/add", order, _PATIENCE)

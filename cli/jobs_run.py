@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..client.agent_shell import refuse_in_agent_shell
 from ..client.engine import call
+from ..config.files import expanded
 from ..config.loading import Sources
 from ..config.schema import validated
 from ..core.errors import ConfigError, RequestError, TokenweirError
@@ -26,12 +27,12 @@ _START_PATIENCE = 180  # seconds, in which the engine starts a proxy and OpenCod
 def run(sources: Sources, file: Path, folder: Path, cap: str | None, as_json: bool) -> int:
     """Gives the exit code. Progress goes to stderr, and the results to stdout."""
     refuse_in_agent_shell("tokenweir jobs run", "workflow")
-    workflow = read_workflow(file.expanduser())
+    workflow = read_workflow(expanded(file))
     if cap is not None:
         workflow = validated(WorkflowFile, workflow.model_dump() | {"cap": cap}, "--cap")
-    folder = folder.expanduser().resolve()
+    folder = expanded(folder).resolve()
     if not folder.is_dir():
-        raise ConfigError(f"--dir: {folder} is not a folder")
+        raise ConfigError(f"--dir: {folder} is not a folder; name the project's folder")
     job = {"id": new_id()}  # ours, so that Ctrl-C can name a workflow whose start got no answer
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -33,7 +33,10 @@ async def _refresh(snapshot: ConfigSnapshot) -> None:
     from ..proxy.upstream.transport import Upstream
 
     if snapshot.settings.offline:
-        print("tokenweir: nothing was fetched, since `offline` (TOKENWEIR_OFFLINE) is set", file=sys.stderr)
+        print(
+            "tokenweir: nothing was fetched, since `offline` (TOKENWEIR_OFFLINE) is set; unset it to refresh",
+            file=sys.stderr,
+        )
     upstream = Upstream()
     await refresh(snapshot, upstream, force=True)
     await upstream.close()

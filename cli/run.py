@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 from ..client.engine import ensure_engine
 from ..client.routed import through_proxy
@@ -14,13 +15,12 @@ from ..config.loading import Sources
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
-from ..opencode.hooks.failures import failures_told_to
 from ..opencode.launch import Launch, find_opencode
 from ..opencode.process import run_in_foreground
 from .logins import offer_logins
 from .output import counted, printable
 from .spending import spending_lines
-from .unpruned import unpruned_lines, watched_line
+from .unpruned import not_sent, unpruned_lines, watched_line, worth
 
 _MOVES_SHOWN = 3
 
@@ -45,7 +45,7 @@ def run_opencode(sources: Sources, program: str, arguments: list[str], wait: boo
         before = ask_proxy(settings, "/status")
         with (
             _ready_to_wait(launch, sources, settings, wait) as for_waiting,
-            failures_told_to(_say, wanted=launch.is_headless and bool(settings.hooks.moments)) as for_hooks,
+            _showing_hook_failures(launch, settings) as for_hooks,
         ):
             exit_code = run_in_foreground(opencode.command, opencode.variables | for_waiting | for_hooks)
         with suppress(TokenweirError, OSError):  # OpenCode's exit code matters more, and the terminal may be gone
@@ -68,24 +68,33 @@ def _ready_to_wait(launch: Launch, sources: Sources, settings: Settings, wait: b
         yield variables
 
 
+@contextmanager
+def _showing_hook_failures(launch: Launch, settings: Settings) -> Generator[dict[str, str]]:
+    """A headless OpenCode shows no toast. Yields the variable that tells the plugin where to write instead."""
+    if not launch.is_headless or not settings.hooks.moments:
+        yield {}
+        return
+    with showing_notices(cache(_say)) as file:  # a hook that keeps failing is named once
+        yield {"TOKENWEIR_HOOK_FAILURES": file}
+
+
 def _check_can_wait(launch: Launch, sources: Sources) -> None:
     """Refuses now, rather than when the quota is spent and nobody is there."""
     if launch.why_not_routed:
-        raise TokenweirError(f"--wait cannot work, since {launch.why_not_routed}")
+        raise TokenweirError(f"--wait cannot work, since {launch.why_not_routed}; leave --wait out")
     if "--pure" in launch.arguments:
-        raise TokenweirError("--wait needs our plugin, and `--pure` loads none")
+        raise TokenweirError("--wait needs our plugin, and `--pure` loads none; leave one of the two out")
     if not launch.is_headless:
         ensure_engine(sources)
 
 
 def _show(summary: Summary | None, unrouted: list[Json]) -> None:
     if summary is None:
-        _say("the proxy stopped before OpenCode did")
+        _say("the proxy stopped before OpenCode did, so there is no summary; `tokenweir status` has the totals")
         return
     _say(
         f"{counted(summary.requests, 'request')}; "
-        f"about {summary.tokens_not_sent:,} of {summary.tokens_before:,} input tokens not sent, "
-        f"worth {summary.tokens_saved:,} full-price tokens net of lost cache"
+        f"{not_sent(summary.tokens_not_sent, summary.tokens_before)}, {worth(summary.tokens_saved)}"
     )
     for line in spending_lines(summary.spent):
         _say(line)

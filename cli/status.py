@@ -12,7 +12,7 @@ from .keep_warm import keep_warm_lines
 from .output import counted, print_result, print_table, printable
 from .quota import quota_lines
 from .spending import show_spending
-from .unpruned import unpruned_lines, watched_line
+from .unpruned import not_sent, unpruned_lines, watched_line, worth
 
 
 def show_status(sources: Sources, as_json: bool, period: str) -> None:
@@ -57,11 +57,8 @@ def _unpruned(status: Json) -> list[Json]:
 def _show_savings(savings: Json) -> None:
     estimated = savings["estimated"]
     saved = round(estimated["tokens_saved"])
-    worth = f"worth {saved:,} full-price tokens net of lost cache"
-    if saved < 0:
-        worth = f"but so far a loss of {-saved:,} tokens at full price, through lost cache and recalls"
     requests = counted(savings["requests"], "request")
-    print(f"\nAll time: {requests}; about {estimated['tokens_not_sent']:,} tokens not sent, {worth}.")
+    print(f"\nAll time: {requests}; {not_sent(estimated['tokens_not_sent'])}, {worth(saved)}.")
     if 0 < saved < estimated["tokens_not_sent"]:
         print("They are worth less since most would have been cheap cache reads, and each cut loses some cache.")
     # A proxy that was started before an upgrade reports none of these.

@@ -1,4 +1,4 @@
-"""What `run` and `status` both say of requests that were not pruned."""
+"""What `run` and `status` both say of pruning: what it saved, and which requests it left alone."""
 
 from ..core.jsonio import Json
 from .output import counted
@@ -23,13 +23,26 @@ def _some_of(routes: list[str]) -> str:
     return named
 
 
+def not_sent(tokens: int, out_of: int | None = None) -> str:
+    """The tokens that pruning left out. Recalls and the guards' notes can outweigh them."""
+    if tokens < 0:
+        return f"about {-tokens:,} more input tokens sent than without tokenweir"
+    if out_of is None:
+        return f"about {tokens:,} tokens not sent"
+    return f"about {tokens:,} of {out_of:,} input tokens not sent"
+
+
+def worth(tokens_saved: float) -> str:
+    """What those tokens come to, once the cache is counted."""
+    saved = round(tokens_saved)
+    if saved < 0:
+        return f"so far a loss of {-saved:,} tokens at full price, through lost cache and recalls"
+    return f"worth {saved:,} full-price tokens net of lost cache"
+
+
 def watched_line(watched: Json) -> str:
     """What pruning would have saved, from the figures of `savings.watched`."""
-    saved = round(watched["tokens_saved"])
-    worth = f"worth {saved:,} net of lost cache"
-    if saved < 0:
-        worth = f"but so far a loss of {-saved:,} through lost cache"
     return (
         f"watched {counted(watched['requests'], 'request')}: `balanced` would have left out about "
-        f"{watched['tokens_not_sent']:,} of {watched['tokens_before']:,} input tokens, {worth}"
+        f"{watched['tokens_not_sent']:,} of {watched['tokens_before']:,} input tokens, {worth(watched['tokens_saved'])}"
     )

@@ -51,6 +51,8 @@ def showing_notices(say: Callable[[str], None]) -> Generator[str]:
 
         with _repeating(pass_on):
             yield notices.name
+        with suppress(OSError):  # the terminal may be gone
+            pass_on()
 
 
 @contextmanager

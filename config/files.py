@@ -1,5 +1,6 @@
 """Reading the files that people edit."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ..core.errors import ConfigError
+
+
+def expanded(path: Path | str) -> Path:
+    """A path as someone typed it, with a leading `~` filled in. As in a shell, an unknown `~user` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib raises for an unknown user)
 
 
 def read_yaml(path: Path) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import ConfigError
-from .files import read_yaml
+from .files import expanded, read_yaml
 from .hooks import Hooks
 from .paths import config_dir
 from .schema import merged, validated
@@ -30,7 +30,7 @@ class Sources:
     @property
     def file(self) -> Path:
         if self.named:
-            return Path(self.named).expanduser()
+            return expanded(self.named)
         return usual_file()
 
     @property

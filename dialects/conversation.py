@@ -199,7 +199,9 @@ class Conversation:
         self.items.append(item)
         self.parts += parts
         if len(self.parts) > limits.PARTS:
-            raise RequestError(f"the history has more than {limits.PARTS:,} messages, blocks and calls")
+            raise RequestError(
+                f"the history has more than {limits.PARTS:,} messages, blocks and calls; compact the session"
+            )
 
     def _link_results(self, first_new: int) -> None:
         """Point each result at its call. Ids can repeat, even within a step, so order decides."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from ..config.files import expanded
 from ..config.jsonc import read_jsonc
 from ..config.paths import cache_dir, write_atomically
 from ..core.errors import ConfigError
@@ -75,7 +76,7 @@ def _models_on(source: str, fetched: dict[str, Json], folder: Path) -> list[tupl
     """The entries of one extra list. Only a local file of the wrong shape is the user's error."""
     if is_url(source):
         return read_extra_list(dig(fetched.get(source), "models"))
-    document = read_jsonc(folder / Path(source).expanduser())
+    document = read_jsonc(folder / expanded(source))
     models = read_extra_list(document)
     if document and not models:
         raise ConfigError(f'{source}: should be a list of "provider/model" names')

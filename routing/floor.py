@@ -70,11 +70,16 @@ def refusal(route: Route, privacy: Privacy, from_opencode: bool) -> RequestError
     return RequestError(message, 400, "below_privacy_floor", {"x-should-retry": "false"})
 
 
-def training_notice(route: Route, privacy: Privacy) -> str | None:
+def training_notice(route: Route, privacy: Privacy, for_titles: bool = False) -> str | None:
     """For a route that may train on prompts, and is served only because a request names it."""
     if route.retention != "may-train" or meets_floor(route, privacy):
         return None
+    way_out = "pick the model `auto` to avoid that"
+    if for_titles:
+        way_out = "it writes your sessions' titles, so set another `small_model` in OpenCode's config"
+    elif route.provider.is_login:
+        way_out = "turn training off in your account with its provider, pick another provider's model"
     return (
-        f"{route.id} may train on your prompts: pick the model `auto` to avoid that, "
+        f"{route.id} may train on your prompts: {way_out}, "
         f"or accept it with `{line_allowing([route.id], privacy)}` in tokenweir.yml."
     )

@@ -24,5 +24,7 @@ def clear_stored_cooldowns(sources: Sources, profile: str | None) -> int:
         for session_id, session in release_pins(store.read(read_sessions).result(), routes).items():
             store.save_session(session_id, session, time.time())
     if store.problem:
-        raise TokenweirError(f"nothing was cleared, since {store.path} cannot be written")
+        raise TokenweirError(
+            f"nothing was cleared, since {store.path} cannot be written; check its permissions and the free disk space"
+        )
     return cleared

@@ -103,7 +103,7 @@ def read_cron(text: str, zone: str, now: float) -> Cron:
     try:
         cron.next_after(now)
     except CroniterBadDateError:
-        raise ConfigError(f"{text!r} never fires: no such date exists") from None
+        raise ConfigError(f"{text!r} never fires: no such date exists; check the day and the month") from None
     except CroniterError as error:
         raise ConfigError(f"{text!r} is no cron expression: {error}") from None
     if _shortest_gap(expression) < SHORTEST_GAP:

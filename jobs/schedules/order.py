@@ -95,12 +95,12 @@ def _check(order: Order) -> None:
     if sum(when is not None for when in (order.cron, order.at, order.delay)) != 1:
         raise ConfigError("say when, with exactly one of --cron, --at and --in")
     if not order.prompt.strip():
-        raise ConfigError("the prompt is empty")
+        raise ConfigError("the prompt is empty; say what the job should do")
     if len(order.prompt) > LONGEST_PROMPT:
         raise ConfigError(f"a prompt has at most {LONGEST_PROMPT:,} characters; name a file in it instead")
     folder = Path(order.directory)
     if not folder.is_absolute() or not folder.is_dir():
-        raise ConfigError(f"there is no folder {order.directory}")
+        raise ConfigError(f"there is no folder {order.directory}; create it, or give another --dir")
     if order.model is not None and not all(order.model.partition("/")):
         raise ConfigError(f"--model: write {order.model!r} as provider/model, as `opencode models` lists it")
     if order.session is not None:

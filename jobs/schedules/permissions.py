@@ -18,7 +18,7 @@ _NO_NEW_JOBS = (Rule("schedule_task", "*", "deny"), Rule("workflow", "*", "deny"
 async def confined_to(engine: Engine, asker: Asker, job: Job) -> Job:
     """The job with the asking session's agent, model and rules. They come from its server, and not from the model."""
     if engine.records.list(session=asker.session, kinds=[Kind.FIRING, Kind.STEP], limit=1):
-        raise RequestError("a session that a job started cannot create jobs")
+        raise RequestError("a session that a job started cannot create jobs; ask the user to add it")
     driver = await engine.shared(Bridge).owner(asker.session, Path(job.directory))
     if driver is None:
         raise RequestError(_UNREAD)

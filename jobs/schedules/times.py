@@ -70,7 +70,7 @@ def read_moment(text: str, zone: ZoneInfo, now: float) -> float:
     except (ValueError, OverflowError):
         raise ConfigError(f"{text[:_LONGEST_TEXT]!r} is no time. Write one as 17:30 or 2030-03-01T17:30") from None
     if moment <= now:
-        raise ConfigError(f"{text!r} is in the past")
+        raise ConfigError(f"{text!r} is in the past; give a later time")
     if moment > now + FURTHEST:
-        raise ConfigError(f"{text!r} is more than a year away")
+        raise ConfigError(f"{text!r} is more than a year away; give an earlier time")
     return moment

@@ -79,7 +79,7 @@ async def checked(driver: Driver, server: Server, turn: Turn) -> Turn:
     agents = {agent.name: agent for agent in await driver.agents()}
     name = turn.agent or next(iter(agents), "")
     if name not in agents:
-        raise _unknown("agent", name, list(agents))
+        raise _unknown("agent", name, [agent.name for agent in agents.values() if not agent.hidden])
     model = turn.model or agents[name].model or await driver.default_model()
     if model:
         _check_model(model, await driver.models(), server)

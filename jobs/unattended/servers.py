@@ -140,7 +140,9 @@ class Servers:
     async def use(self, program: str, directory: Path) -> AsyncGenerator[Place]:
         """Keeps the folder's place for the block. While too many others are in use, it waits."""
         if not await asyncio.to_thread(directory.is_dir):
-            raise TokenweirError(f"the folder {directory} does not exist")
+            raise TokenweirError(
+                f"the folder {directory} does not exist; restore it, or add the job again with another --dir"
+            )
         while (program, directory) not in self.places:
             await self._stop_unused(self._idle_limit())
             if len(self.places) < MOST_SERVERS:

@@ -53,7 +53,8 @@ def agent_named(name: str, agents: Sequence[Agent], place: str) -> Agent:
     by_name = {agent.name.lower(): agent for agent in agents} | {agent.name: agent for agent in agents}
     agent = by_name.get(name) or by_name.get(name.lower())
     if not agent:
-        raise ConfigError(f"{place}: unknown agent `{name}`; {choices(name, [each.name for each in agents])}")
+        offered = [each.name for each in agents if not each.hidden]
+        raise ConfigError(f"{place}: unknown agent `{name}`; {choices(name, offered)}")
     return agent
 
 
@@ -66,9 +67,15 @@ def _default_agent(parent: Parent) -> str:
 
 def _role(step: Step, parent: Parent, agent: Agent) -> Role:
     if denies(parent.rules, "subagent", agent.name):
-        raise ConfigError(f"step `{step.id}`: the `{parent.agent}` agent may not start `{agent.name}` as a subagent")
+        raise ConfigError(
+            f"step `{step.id}`: the `{parent.agent}` agent may not start `{agent.name}` as a subagent; "
+            "name another agent, or start from one that may"
+        )
     if step.writes and not parent.writes:
-        raise ConfigError(f"step `{step.id}`: it cannot write, since this `{parent.agent}` session may not")
+        raise ConfigError(
+            f"step `{step.id}`: it cannot write, since this `{parent.agent}` session may not; "
+            "start it from an agent that may edit"
+        )
     rules = [*overlap(parent.rules, agent.rules), *NEVER]
     writes = step.writes
     if writes is None:

@@ -51,16 +51,18 @@ async def _call(engine: Engine, body: Json) -> Json:
     order = _ToolCall.model_validate(body)
     graph = validated(Graph, order.workflow, "workflow")
     if not engine.settings().jobs.tools:
-        raise RequestError("workflows are switched off: `jobs.tools` is false")
+        raise RequestError("workflows are switched off: `jobs.tools` is false; set it to true in tokenweir.yml")
     with engine.held():
         try:
             async with asyncio.timeout(_BRIDGE_PATIENCE):
                 driver = await engine.shared(Bridge).wait_for_owner(order.session, order.directory)
         except TimeoutError:
-            raise RequestError("the jobs engine cannot reach this OpenCode, so nothing was run") from None
+            raise RequestError(
+                "the jobs engine cannot reach this OpenCode, so nothing was run; restart OpenCode and try again"
+            ) from None
         session = await driver.describe(order.session)
         if not session or session.parent:
-            raise RequestError("a subagent may not start a workflow")
+            raise RequestError("a subagent may not start a workflow; start it from the main session")
         agents = await driver.agents()
     agent = agent_named(order.agent, agents, "this session")
     roles = cast(graph.steps, Parent(agent.name, session.model, (*agent.rules, *session.rules)), agents)

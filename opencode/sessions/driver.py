@@ -27,6 +27,7 @@ class Agent:
     mode: str = "all"  # primary, subagent or all
     model: str | None = None  # provider/model, if the agent has its own
     rules: tuple[Rule, ...] = ()
+    hidden: bool = False  # such as the one that writes titles
 
 
 @dataclass(frozen=True)

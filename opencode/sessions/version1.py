@@ -35,7 +35,13 @@ class Version1:
 
     async def agents(self) -> list[Agent]:
         return [
-            Agent(agent["name"], agent["mode"], model_name(as_object(agent.get("model"))), _rules(agent))
+            Agent(
+                agent["name"],
+                agent["mode"],
+                model_name(as_object(agent.get("model"))),
+                _rules(agent),
+                bool(agent.get("hidden")),
+            )
             for agent in objects(await self._get("/agent"))
         ]
 

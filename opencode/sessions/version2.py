@@ -27,7 +27,13 @@ class Version2:
 
     async def agents(self) -> list[Agent]:
         return [
-            Agent(agent["id"], agent["mode"], model_name(as_object(agent.get("model"))), _rules(agent))
+            Agent(
+                agent["id"],
+                agent["mode"],
+                model_name(as_object(agent.get("model"))),
+                _rules(agent),
+                bool(agent.get("hidden")),
+            )
             for agent in objects(await self._of_folder("/agent"))
         ]
 

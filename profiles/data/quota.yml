@@ -82,3 +82,6 @@ allowances:
 
 # Providers that send no such header, and whose free models may draw on one daily count. Source: Zen gateway, ipRateLimiter
 shared_by_free_models: [opencode]
+
+# Free plans whose tokens a minute do not cover one request of OpenCode's. Source: console.groq.com/docs/rate-limits
+small_free_plans: {groq: 8000}

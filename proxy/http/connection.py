@@ -122,4 +122,8 @@ class ClientConnection:
 
 def _check_size(body_bytes: int) -> None:
     if body_bytes > limits.BODY_BYTES:
-        raise RequestError(f"the body is larger than {limits.BODY_BYTES >> 20} MB", 413, "request_too_large")
+        raise RequestError(
+            f"the body is larger than {limits.BODY_BYTES >> 20} MB; compact the session, or attach less",
+            413,
+            "request_too_large",
+        )

@@ -9,12 +9,14 @@ from .announce import announce
 
 def notify_once(services: Services, who: Identity, route: Route) -> str | None:
     """Give the notice if one is due, and return it. To the user, a subagent is part of its parent's session."""
-    notice = training_notice(route, services.snapshot.settings.privacy)
+    for_titles = who.role == "title"
+    notice = training_notice(route, services.snapshot.settings.privacy, for_titles)
     if notice is None:
         return None
     session_id = who.parent or who.session
     if services.sessions.view(session_id).told_of_training:
         return None
-    services.sessions.note_told_of_training(session_id)
+    if not for_titles:  # the title comes first, and must not use up the notice about the model that sees the code
+        services.sessions.note_told_of_training(session_id)
     announce(services, who, "privacy_notice", route, notice)
     return notice

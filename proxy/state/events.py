@@ -118,7 +118,7 @@ class EventBus:
                 reply = await self._upstream.send("POST", url, headers, dumps(event.as_json()), None)
                 await reply.close()
         except (AttemptError, TimeoutError):
-            log.warning("a webhook could not be reached")
+            log.warning("a webhook could not be reached; check `events.webhooks`")
             return
         if reply.status >= 300:
-            log.warning(f"a webhook answered {reply.status}")
+            log.warning(f"a webhook answered {reply.status}; check `events.webhooks`")

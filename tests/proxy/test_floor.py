@@ -136,3 +136,11 @@ def test_the_notice_reaches_the_feed_once_a_session(start_proxy):
     assert (first["session"], second["session"]) == ("ses_1", "ses_2")
     assert first["route"] == TRAINS
     assert "may train on your prompts" in first["detail"]
+
+
+def test_the_title_model_does_not_use_up_the_notice(start_proxy):
+    proxy = start_proxy()
+    ask(proxy, TRAINS, headers={"x-tokenweir-role": "title"})
+    ask(proxy, TRAINS)
+    eventually(lambda: "pick the model `auto`" in proxy.log())
+    assert "`small_model`" in proxy.log()
