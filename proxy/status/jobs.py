@@ -4,7 +4,6 @@ from pydantic import ValidationError
 
 from ...core.jsonio import Json
 from ...store.jobs_folder import engine_lives, read_object, summary_file
-from .models import Jobs
 
 
 def read_jobs() -> Json | None:
@@ -12,6 +11,8 @@ def read_jobs() -> Json | None:
     summary = read_object(summary_file())
     if not summary.get("jobs"):
         return None
+    from .models import Jobs  # slow to load, and `tokenweir status` needs no other model
+
     try:
         jobs = Jobs.model_validate({"open": summary.get("open"), "listed": summary["jobs"]})
     except ValidationError:
