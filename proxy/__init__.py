@@ -4,6 +4,7 @@
 
 - `background/`: chores that run on a timer.
 - `status/`: the proxy's own endpoints, and the status page.
+- `weir/`: the answers to `/weir` in OpenCode.
 - `relay/`: the path of a request. Start reading there.
 - `state/`: what is held between requests.
 - `upstream/`: calls to providers and other servers.

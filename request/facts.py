@@ -10,7 +10,7 @@ from ..opencode.requests.identity import Identity
 from ..opencode.requests.prompts import is_user_speech
 from ..profiles.providers import Provider
 from ..profiles.route import Route
-from ..store.records import Pin
+from ..store.records import NO_CHOICES, Choices, Pin
 from .analyses import Analyses
 from .session import SessionView
 
@@ -25,6 +25,7 @@ class RequestFacts:
     named: Route | None  # None: the request asks for `auto`
     role_route: Route | None = None  # where the `roles` setting sends this role
     addressee: Provider | None = None  # the provider in its URL
+    choices: Choices = NO_CHOICES  # those that hold for this request
 
     @property
     def conversation(self) -> Conversation:

@@ -1,13 +1,23 @@
 """A session as decisions see it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..profiles.route import Route
-from ..store.records import Pin, SessionState, Visit
+from ..store.records import Choices, Pin, SessionState, Visit
 
 
 def effort_key(route: Route, role: str) -> str:
     return f"{route.id} {role}"
+
+
+def inherited(own: Choices, parents: Choices, asked: str) -> Choices:
+    """A subagent takes its parent's mode, and its `use` too unless the subagent asks for a model of its own."""
+    if parents.mode and not own.mode:
+        own = replace(own, mode=parents.mode)
+    if parents.use and not own.use and parents.instead_of == asked:
+        own = replace(own, use=parents.use, only_free=parents.only_free)
+    return own
 
 
 class SessionView:
@@ -21,6 +31,11 @@ class SessionView:
     def role(self) -> str:
         """The role of its last main request that was answered. Empty in a new session."""
         return self._state.role
+
+    @property
+    def asked(self) -> str:
+        """The route or `auto` name in its last main request. Empty in a new session."""
+        return self._state.asked
 
     @property
     def told_to_compact(self) -> bool:

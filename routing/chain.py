@@ -90,6 +90,14 @@ def build_chain(
     return Chain(tuple(builder.entries), tuple(builder.excluded), builder.takes_spares)
 
 
+def fleet_chain(registry: Registry, fleet: Iterable[Route]) -> Chain:
+    """The free routes that tokenweir may pick by itself, whatever the default route is."""
+    builder = _ChainBuilder(registry, None)
+    for route in fleet:
+        builder.add_automatic(route)
+    return Chain(tuple(builder.entries), tuple(builder.excluded))
+
+
 def only_route(registry: Registry, name: str, named: Route | None) -> Chain:
     """The chain that holds one route, whichever the request names. The user chose it by name, for every request."""
     route = registry.with_hosts(name)[0]

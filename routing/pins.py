@@ -39,7 +39,8 @@ def pin_to(
     first_choice = top_of_chain.id
     if facts.pin and facts.pin.home and not facts.pin.released:
         first_choice = facts.pin.home
-    return Pin(route.id, foreign_reasoning, first_choice, released=any(failed.cap_lines for failed in passed_over))
+    released = any(failed.cap_lines for failed in passed_over)
+    return Pin(route.id, foreign_reasoning, first_choice, released, mode=facts.choices.mode)
 
 
 def is_detour(facts: RequestFacts, passed_over: list[FailedRoute], top_of_chain: Route) -> bool:

@@ -158,7 +158,9 @@ class Search:
     def _pinned(self) -> list[ChainEntry]:
         """The entry that the session is pinned to, if the chain holds it."""
         pin = self._facts.pin
-        return [entry for entry in self._chain if pin and entry.route.id == pin.route][:1]
+        if pin is None or pin.rechosen:
+            return []
+        return [entry for entry in self._chain if entry.route.id == pin.route][:1]
 
     def _in_order(self, moves_running_sessions: bool, now: float) -> list[ChainEntry]:
         """The chain, with the route that the session is pinned to moved to the front."""

@@ -1,6 +1,7 @@
 """The ranked free models, as `tokenweir models` lists them."""
 
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import date
 
@@ -19,6 +20,13 @@ def best_free_models(snapshot: ConfigSnapshot, category: Category, top: int, eve
     """The first `top` models, each with its reasons. `everyone` includes providers that the user has no key for."""
     with closing(open_store()) as store:
         records = store.read(lambda connection: route_records(connection, time.time())).result()
+    return ranked_free_models(snapshot, records, category, top, everyone)
+
+
+def ranked_free_models(
+    snapshot: ConfigSnapshot, records: Mapping[str, Json], category: Category, top: int, everyone: bool = False
+) -> list[Json]:
+    """The same, for a caller that has this user's results at hand."""
     registry = snapshot.registry
     providers = registry.providers.values() if everyone else snapshot.usable_providers
     ranked = rank(free_routes(registry, providers), category, registry, records, date.today())

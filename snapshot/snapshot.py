@@ -71,10 +71,10 @@ class ConfigSnapshot:
         if self.sources.trial:
             return only_route(self.registry, self.sources.trial.route, named)
 
-        def ranked_fleet() -> list[Route]:
-            return fleet.choose(self.registry, self.usable_providers, needs, self.records, date.today())
+        return build_chain(self.registry, named, by_role, lambda: self.ranked_fleet(needs), needs.category_named)
 
-        return build_chain(self.registry, named, by_role, ranked_fleet, needs.category_named)
+    def ranked_fleet(self, needs: Needs) -> list[Route]:
+        return fleet.choose(self.registry, self.usable_providers, needs, self.records, date.today())
 
 
 def load_snapshot(sources: Sources) -> ConfigSnapshot:

@@ -29,6 +29,22 @@ class Pin:
     foreign_reasoning: str = ""  # names the last reasoning that another route produced
     home: str = ""  # the route that it would have started on, had all been well
     released: bool = False  # by `tokenweir reset`: the next request starts from the top of the chain
+    rechosen: bool = False  # by `/weir use`: the route only says who wrote the history, and holds the session no more
+    mode: str = ""  # what `/weir mode` said when the route last answered
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """What the user chose for one session with `/weir`. An empty field leaves the matter to the config."""
+
+    use: str = ""  # a route's id, or an `auto` name
+    instead_of: str = ""  # the model picked in OpenCode; empty until the session's first request shows it
+    only_free: bool = False  # for the session of `/weir ask`
+    mode: str = ""
+    race: int = 0
+
+
+NO_CHOICES = Choices()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +109,8 @@ class SessionState:
     steps_by_summary: dict[str, int] = field(default_factory=dict[str, int])  # the same, by a summary's checksum
     repeats_asked: int = 0  # by the user, for this turn
     spent: SpentTurn | None = None  # its last request, titles aside, if that found every route spent
+    parent: str | None = None
+    choices: dict[str, Choices] = field(default_factory=dict[str, Choices])  # by a fingerprint of the plugin's key
 
 
 class CostSource(StrEnum):

@@ -1,9 +1,14 @@
 // `/weir SUBCOMMAND`: answers the user with no call to a model and no message in the history.
+import { ask } from "./weir-ask.js"
 import { jobs } from "./weir-jobs.js"
+import { RELAYED, signRequests } from "./weir-proxy.js"
 import { WAIT_SUBCOMMAND } from "./wait.js"
 
-// Each is `{name, description, run}`. `run(host, {session, words})` gives the text to show, or throws.
+// Each is `{name, description, run}`. `run(host, {session, words, text})` gives the text to show, or throws.
+// `text` is what follows the subcommand, as it was typed, and `words` is the same split at spaces.
 const SUBCOMMANDS = [
+  ...RELAYED,
+  ask,
   jobs,
   WAIT_SUBCOMMAND,
 ]
@@ -18,13 +23,14 @@ async function answer(host, session, typed) {
   const subcommand = SUBCOMMANDS.find((candidate) => candidate.name === name.toLowerCase())
   if (!subcommand) return { message: `There is no /weir ${name}.\n${help()}`, variant: "warning" }
   try {
-    return { message: await subcommand.run(host, { session, words }) }
+    return { message: await subcommand.run(host, { session, words, text: typed.trim().slice(name.length).trimStart() }) }
   } catch (error) {
     return { message: error.message, variant: "warning" }
   }
 }
 
 export async function weir(host) {
+  signRequests(host.link)
   await host.command({
     name: "weir",
     description: `tokenweir: ${SUBCOMMANDS.map(({ name }) => name).join(", ")}`,

@@ -61,10 +61,12 @@ async def first_answer(incoming: Incoming, search: Search) -> Answer | None:
     def next_entry(running: Collection[ChainEntry] = ()) -> ChainEntry | None:
         return search.next(services.now(), running)
 
+    width = incoming.facts.choices.race or settings.race
+    hedge = settings.hedge and incoming.facts.choices.race != 1
     try:
-        if (settings.race > 1 or settings.hedge) and not incoming.facts.has_login:
+        if (width > 1 or hedge) and not incoming.facts.has_login:
             race = Race(next_entry, lambda entry: _try(incoming, search, entry), Answer.aclose, services.latency)
-            return await race.winner(settings.race, settings.hedge)
+            return await race.winner(width, hedge)
         while entry := next_entry():
             answer = await _try(incoming, search, entry)
             if answer:

@@ -8,10 +8,10 @@ from ...profiles.route import Route
 from ...pruning.calibration import refused_size, scale_for
 from ...pruning.definitions.offer import offer_for
 from ...pruning.fit import Fit, Fitter, unpruned
-from ...pruning.policy import is_watched, reserve_of
+from ...pruning.policy import is_watched, mode_of, reserve_of
 from ...pruning.truncation import careful_size
 from ...pruning.unpruned import Unpruned
-from ...pruning.watch import as_if_balanced
+from ...pruning.watch import as_if_balanced, in_mode
 from ...routing.failures import Failure
 from ..upstream.model_server import Deadlines
 from ..upstream.windows import Window
@@ -30,6 +30,7 @@ async def window_of(incoming: Incoming, route: Route, headers: dict[str, str], d
 
 async def prune(incoming: Incoming, route: Route, window: int | None, squeezed: bool = False) -> Fit:
     """`squeezed` says that the route has just found this request too long."""
+    route = in_mode(route, incoming.facts.choices.mode)
     try:
         fit = await _fit(incoming, route, window, squeezed)
         if window and route.quirks.truncates_silently:
@@ -44,6 +45,16 @@ async def prune(incoming: Incoming, route: Route, window: int | None, squeezed: 
     except Exception as defect:
         log_defect("pruning failed, so what it would have saved is not counted", defect)
         return replace(fit, unpruned=Unpruned.DEFECT)
+
+
+def breaks_bound_thinking(incoming: Incoming, route: Route) -> bool:
+    """Whether `/weir mode` has changed the history to which the route's thinking so far is bound."""
+    if not route.quirks.binds_history:
+        return False
+    facts = incoming.facts
+    settings = incoming.snapshot.settings.prune
+    earlier = facts.pin.mode if facts.pin else ""
+    return mode_of(in_mode(route, earlier), settings) != mode_of(in_mode(route, facts.choices.mode), settings)
 
 
 def learn_from_overflow(incoming: Incoming, route: Route, fit: Fit, failure: Failure) -> None:

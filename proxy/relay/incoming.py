@@ -17,6 +17,7 @@ from ...request.analyses import Analyses
 from ...request.facts import RequestFacts
 from ...routing.chain import Chain
 from ...routing.needs import needs_of
+from ...snapshot.choices import chooser_of, chosen_chain
 from ...snapshot.credentials import Caller, account_of, account_of_login, key_for
 from ...snapshot.snapshot import ConfigSnapshot
 from ..state.services import Services
@@ -79,11 +80,16 @@ async def read_incoming(services: Services, arrival: Arrival) -> Incoming:
     identity = identify(caller.headers, analyses.conversation, analyses.fold(SessionOpening, SessionOpening))
     named = _named_route(arrival, analyses.conversation.model, snapshot.registry)
     role_route = snapshot.registry.role_routes.get(identity.role)
-    facts = RequestFacts(
-        analyses, identity, services.sessions.view(identity.session), named, role_route, caller.provider
-    )
+    asked = named.id if named else analyses.conversation.model
+    choices = services.sessions.choices_for(identity, asked, chooser_of(caller.headers))
+    session = services.sessions.view(identity.session)
+    facts = RequestFacts(analyses, identity, session, named, role_route, caller.provider, choices)
     keyed_provider = caller.provider if caller.key else None
-    chain = snapshot.chain(named, identity.role, needs_of(facts, keyed_provider))
+    needs = needs_of(facts, keyed_provider)
+    if choices.use:
+        chain = chosen_chain(snapshot, facts, needs)
+    else:
+        chain = snapshot.chain(named, identity.role, needs)
     return Incoming(facts, chain, arrival, snapshot, services, arrived_at)
 
 

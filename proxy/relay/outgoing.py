@@ -20,7 +20,7 @@ from ...store.outcomes import FailureKind
 from ..upstream.headers import headers_for
 from ..upstream.query import query_for_addressee
 from ..upstream.windows import Window
-from .fitting import prune, window_of
+from .fitting import breaks_bound_thinking, prune, window_of
 from .guard_step import Guarded, guard
 from .incoming import Incoming
 from .patience import Patience
@@ -71,7 +71,8 @@ async def build(
     route = target.route
     headers = headers_for(route.provider, incoming.arrival.caller, key, target.dialect, target.is_translated)
     window = await window_of(incoming, route, headers, patience)
-    foreign = last_foreign_reasoning(incoming.facts, route, refused=after == FailureKind.FOREIGN_REASONING)
+    seals_are_void = after == FailureKind.FOREIGN_REASONING or breaks_bound_thinking(incoming, route)
+    foreign = last_foreign_reasoning(incoming.facts, route, refused=seals_are_void)
 
     fit = await prune(incoming, route, window.input_limit, squeezed=after == FailureKind.OVERFLOW)
     effort = _set_effort(incoming, target)

@@ -3,6 +3,7 @@
 from ...dialects.events import FinishReason, Usage
 from ...pruning.keep_warm.renewal import awaited_by, cached_prefix, steps_share, terms_of
 from ...pruning.keep_warm.rule import Awaited, Pause
+from ...pruning.watch import in_mode
 from ...store.outcomes import Ending
 from ...store.records import AttemptRow
 from ..state.held_requests import Held, Turn
@@ -25,7 +26,7 @@ def hold_for_pause(row: AttemptRow, incoming: Incoming, outgoing: Outgoing, acco
     if not settings.cache.keep_warm or row.outcome != Ending.OK or not row.awaits:
         return
     route = outgoing.target.route
-    terms = terms_of(route, settings.prune)
+    terms = terms_of(in_mode(route, incoming.facts.choices.mode), settings.prune)
     if terms is None:
         return
     prefix = cached_prefix(Usage(row.fresh, row.cached, row.written), terms)

@@ -32,7 +32,7 @@ from .floor import notify_once
 from .incoming import Incoming
 from .outgoing import Outgoing
 from .pause import note_pause
-from .unpruned import note_unpruned
+from .unpruned import UNPRUNED_MODES, note_unpruned
 
 LONGEST_EFFORT = 16  # characters; a client may send any text as its effort
 _TOO_LARGE = (FailureKind.OVERFLOW, FailureKind.TOO_LARGE_FOR_RATE)
@@ -78,7 +78,8 @@ class AttemptRecord:
             self._note(NoteKind.PRIVACY, notice)
         if not self._facts.identity.is_side_call:
             self._services.sessions.note_sending(self._facts.identity.session, self._route, outgoing.fit)
-        if outgoing.fit.unpruned:
+        is_users_wish = self._facts.choices.mode in UNPRUNED_MODES  # so the config needs no mending
+        if outgoing.fit.unpruned and not is_users_wish:
             note_unpruned(self._services, self._facts.identity.session, self._route.id, outgoing.fit.unpruned)
         self._on_close.callback(self._note_reply, outgoing, reply_filter)
 

@@ -121,7 +121,7 @@ async def _refuse_if_capped(incoming: Incoming, failed: list[FailedRoute]) -> No
 def _refuse_if_below_floor(incoming: Incoming, failed: list[FailedRoute]) -> None:
     facts = incoming.facts
     privacy = incoming.snapshot.settings.privacy
-    if facts.named is None or not floor.rules_out(facts.named, privacy):
+    if facts.named is None or facts.choices.use or not floor.rules_out(facts.named, privacy):
         return
     # A role's own route may have been tried. Unless compacting or waiting would help, the floor is the cause.
     hopeless = {FailureKind.UNFIT}

@@ -8,6 +8,7 @@ from ...routing.failures import CLASSES
 from ...routing.needs import needs_of
 from ...routing.no_route import FailedRoute
 from ...routing.waiting import Wish, offer_text, waits_so_far, when_text, wish_of
+from ...snapshot.choices import wanted_route
 from ...snapshot.credentials import why_unreachable
 from ...store.records import SpentTurn
 from ..state.spent_turns import return_times
@@ -68,7 +69,7 @@ def _turn_of(incoming: Incoming, failed: list[FailedRoute]) -> SpentTurn:
         waits=waits_so_far(facts.conversation.parts),
         parent=facts.identity.parent,
         role=facts.identity.role,
-        named=facts.named.id if facts.named else "",
+        named=wanted_route(facts),
         keyed_provider=caller.provider.id if caller.key else "",
         category=needs.category,
         category_named=needs.category_named,

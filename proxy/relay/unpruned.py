@@ -4,6 +4,7 @@ from ...core.log import log
 from ...pruning.unpruned import Unpruned
 from ..state.services import Services
 
+UNPRUNED_MODES = (Unpruned.OFF, Unpruned.WATCH)
 LONGEST_NAME = 200  # characters; a client may send any text as its model
 
 

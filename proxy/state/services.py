@@ -7,6 +7,7 @@ from functools import partial
 import httpx
 
 from ...profiles.data_files import data
+from ...profiles.route import Route
 from ...routing.failures import CLASSES
 from ...routing.health import Health
 from ...routing.quota.book import QuotaBook
@@ -101,6 +102,16 @@ class Services:
             elif current[subject] != before.get(subject):
                 merged[subject] = current[subject]
         self.health.cooldowns = merged
+
+    async def reset(self, routes: list[Route] | None) -> int:
+        """Forget what keeps requests from `routes`, or from any. Gives the number of cooldowns that ended."""
+        cleared = self.health.reset(routes)
+        self.sessions.release_pins(routes)
+        self.quotas.reset(routes)
+        self.token_caps.clear()
+        self.refused_fields.clear()
+        await self.saved()
+        return cleared
 
     async def measure_fleet(self) -> None:
         records = await asyncio.wrap_future(self.store.read(partial(route_records, now=self.now())))

@@ -4,22 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from ...core.errors import RequestError
 from ...guards.turn import StepCount
+from ...opencode.requests.identity import Identity
 from ...profiles.route import Route
 from ...pruning.basis import stored_form
 from ...pruning.calibration import HitShare
 from ...pruning.fit import Fit
 from ...pruning.observations import raised_key
 from ...request.facts import RequestFacts
-from ...request.session import SessionView, effort_key
+from ...request.session import SessionView, effort_key, inherited
 from ...routing.pins import release_pins
-from ...store.records import Pin, SessionState, SpentTurn, Visit
+from ...store.records import NO_CHOICES, Choices, Pin, SessionState, SpentTurn, Visit
 from ...store.store import KEPT_SESSIONS, Store, read_sessions
 
 MOST_OBSERVATIONS = 1024  # of each kind, for each route
 MOST_PINS = 32
 MOST_PLANS = 32
 MOST_EFFORTS = 32
+MOST_CHOOSERS = 8
+MOST_ANCESTORS = 16
 
 Value = TypeVar("Value")
 
@@ -42,12 +46,63 @@ class Sessions:
         """Remember what was last asked for, whose fallback order the status page shows."""
         session_id = facts.identity.session
         if facts.identity.role != "title":
-            self._change(session_id, spent=None)
+            self._change(session_id, spent=None, parent=facts.identity.parent)
         if not facts.identity.is_side_call:
             self._change(session_id, asked=facts.asked_for, asked_as=facts.identity.role)
         elif facts.is_compaction and facts.session.told_to_compact:
             # It counts only once it has been answered. If it fails, the session must be told again.
             self._change(session_id, told_to_compact=False, compacting_as_told=True)
+
+    def choices_of(self, session_id: str, chooser: str) -> Choices:
+        """`chooser` is the fingerprint of a plugin's key. Each sees only the choices that were made with that key."""
+        state = self._states.get(session_id)
+        if state is None:
+            return NO_CHOICES
+        return state.choices.get(chooser, NO_CHOICES)
+
+    def choose(self, session_id: str, chooser: str, choices: Choices) -> None:
+        state = self._state_of(session_id)
+        kept = {other: theirs for other, theirs in state.choices.items() if other != chooser}
+        if choices != NO_CHOICES:
+            # Dropping the oldest would let any caller undo what the user chose.
+            if len(kept) >= MOST_CHOOSERS:
+                raise RequestError("Too many other programs have made choices for this session. Start a new session.")
+            kept[chooser] = choices
+        self._change(session_id, choices=kept)
+
+    def unpin(self, session_id: str) -> None:
+        """The session has another chain now, and starts from its top."""
+        lanes = self._state_of(session_id).lanes
+        unpinned = {name: replace(pin, released=True, rechosen=True) for name, pin in lanes.items()}
+        self._change(session_id, lanes=unpinned)
+
+    def choices_for(self, who: Identity, asked: str, chooser: str) -> Choices:
+        """Those that hold for a request for the model `asked`: its session's, and what a subagent inherits."""
+        choices = self._own_choices(who, asked, chooser)
+        ancestor = who.parent
+        for _ in range(MOST_ANCESTORS):
+            if ancestor is None or ancestor not in self._states:
+                break
+            choices = inherited(choices, self.choices_of(ancestor, chooser), asked)
+            ancestor = self._states[ancestor].parent
+        return choices
+
+    def _own_choices(self, who: Identity, asked: str, chooser: str) -> Choices:
+        """Also ends a `use`, if the request shows that the user has picked another model since."""
+        choices = self.choices_of(who.session, chooser)
+        if not choices.use or choices.instead_of == asked:
+            return choices
+        if who.role == "title":  # it names a smaller model than the picked one, and carries the user's prompt
+            return choices
+        if not choices.instead_of:
+            if not who.is_side_call:
+                self.choose(who.session, chooser, replace(choices, instead_of=asked))
+            return choices
+        ended = replace(choices, use="", instead_of="", only_free=False)
+        if not who.is_side_call:
+            self.choose(who.session, chooser, ended)
+            self.unpin(who.session)
+        return ended
 
     def pin_route(self, facts: RequestFacts, route: Route, pin: Pin, effort: str) -> None:
         """Keep the session with the route that answered, and remember the effort that was sent to it."""

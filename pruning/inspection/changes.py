@@ -18,7 +18,7 @@ _CLAIMS = {
     Claim.RECENT: "recent",
     Claim.ESSENTIAL: "essential",
 }
-_REASONS = {"cheaper": "it paid for the lost cache", "over budget": "the request was over budget"}
+CUT_REASONS = {"cheaper": "it paid for the lost cache", "over budget": "the request was over budget"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +125,7 @@ def _why(now: Rebuilt, last: Rebuilt | None) -> str:
     if last and last.basis.policy != now.basis.policy:
         return "the settings, prices or budget changed"
     if now.planner.cut:
-        return _REASONS.get(now.planner.cut, now.planner.cut)
+        return CUT_REASONS.get(now.planner.cut, now.planner.cut)
     if last is None:
         return "the history was planned from its start"
     return "an attachment was recalled"
