@@ -365,6 +365,16 @@ def list_fallbacks(as_json: AsJson = False, config: ConfigFile = None) -> None:
     show_list(Sources(config), as_json)
 
 
+def start_proxy(port: Port = None) -> None:
+    """Start the proxy, unless it runs. OpenCode's plugin calls this.
+
+    Example: tokenweir start-proxy
+    """
+    from ..client.on_demand import start_on_demand
+
+    start_on_demand(Sources(flags={"port": port}))
+
+
 def start_engine() -> None:
     """Start the jobs engine, unless it runs. OpenCode's plugin calls this.
 

@@ -2,9 +2,10 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib.metadata import version as installed_version
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -30,6 +31,7 @@ app.command()(commands.ab)
 app.command()(commands.inspect)
 app.command(hidden=True)(commands.hook)
 app.command(hidden=True)(commands.start_engine)
+app.command(hidden=True)(commands.start_proxy)
 
 
 @app.callback(invoke_without_command=True)
@@ -51,6 +53,8 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may have no accents
+        cast(Any, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tokenweir")
     except TokenweirError as error:

@@ -48,7 +48,7 @@ def _set_up(sources: Sources, agents: bool, asked_for_service: bool, only_print:
     routed = ", ".join([*plan.routed, *carried_providers(snapshot.settings)])
     print(f"Through tokenweir at {snapshot.settings.origin}: {printable(routed) or 'no provider'}.")
     if not service:
-        print("OpenCode needs the proxy running: keep `tokenweir serve` open, or use `tokenweir setup --service`.")
+        print("OpenCode starts the proxy when it needs it. To keep it running, use `tokenweir setup --service`.")
     print("Restart OpenCode, then check with `tokenweir doctor`. `tokenweir setup --undo` takes this back.")
 
 

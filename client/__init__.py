@@ -1,7 +1,7 @@
 """Using a proxy from another process.
 
 - `running` asks the proxy that is already there.
-- `lease` keeps a proxy at hand, and starts one if need be.
+- `lease` keeps a proxy at hand, and starts one if need be. `on_demand` starts one for the plugin.
 - `routed` prepares an OpenCode that talks through that proxy, and `summary` says what its run came to.
 - `checks` runs all of `doctor`'s checks, among them those of the running proxy.
 

@@ -5,21 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ..config.loading import Sources
 from ..config.settings import Settings
+from ..config.token import is_loopback
 from ..core.errors import TokenweirError
 from ..core.jsonio import as_list, as_text, dig
 from ..opencode.doctor.checks import audit
-from ..opencode.doctor.layers import Finding, read_layers
+from ..opencode.doctor.layers import Finding, Layers, read_layers
 from ..opencode.doctor.logins import login_findings
-from ..opencode.wiring.addresses import UNKNOWN_ADDRESS
+from ..opencode.install.record import read_record
+from ..opencode.wiring.addresses import UNKNOWN_ADDRESS, base_url, points_at_proxy, provider_ids
+from ..opencode.wiring.installation import has_current_copy
 from ..profiles.providers import is_nearby
 from ..profiles.registry import Registry
 from ..snapshot.checks import route_findings
 from ..snapshot.snapshot import load_snapshot
 from ..snapshot.warnings import notes
 from .lease import Lease, brief_lease
+from .on_demand import installed_service
 from .running import ask_proxy, is_running
 
 CHECKS = (
@@ -52,24 +57,55 @@ def diagnose(sources: Sources, folder: Path) -> Diagnosis:
 def _findings(sources: Sources, folder: Path) -> Iterator[Finding]:
     layers = read_layers(folder)
     snapshot = load_snapshot(sources)
-    yield from _proxy_findings(snapshot.registry)
-    yield from audit(layers, snapshot.registry)
-    yield from login_findings(layers, snapshot.settings, _served_logins(snapshot.settings))
+    settings = snapshot.settings
+    only_by_run = _is_used_only_by_run(layers, settings)
+    starts_on_demand = only_by_run or _plugin_starts_it(settings)
+    yield from _proxy_findings(snapshot.registry, starts_on_demand)
+    yield from audit(layers, snapshot.registry, only_by_run)
+    served = _served_logins(settings)
+    if served is None and starts_on_demand:
+        served = list(settings.logins)
+    yield from login_findings(layers, settings, served, only_by_run)
     yield from route_findings(snapshot, layers, date.today())
     for note in notes(snapshot):
         yield Finding("catalogue", note, fails=False)
 
 
-def _proxy_findings(registry: Registry) -> Iterator[Finding]:
+def _is_used_only_by_run(layers: Layers, settings: Settings) -> bool:
+    """Whether nothing points at the proxy, and nobody keeps one running."""
+    config = layers.combined()
+    if read_record().configs or any(points_at_proxy(base_url(config, name), settings) for name in provider_ids(config)):
+        return False
+    with suppress(TokenweirError):  # the `proxy` check names the fault
+        if not is_running(settings):
+            return True
+        lease = brief_lease(settings)
+        return lease is not None and lease.is_on_demand
+    return False
+
+
+def _plugin_starts_it(settings: Settings) -> bool:
+    """A service should be running already, so there its absence is a fault."""
+    is_here = is_loopback(urlsplit(settings.origin).hostname or "")
+    return is_here and has_current_copy() and not installed_service()
+
+
+def _proxy_findings(registry: Registry, starts_on_demand: bool) -> Iterator[Finding]:
     """Whether a proxy runs, and with our settings. A service or a container may see other files than this shell."""
     settings = registry.settings
     try:
-        if not is_running(settings):
+        is_up = is_running(settings)
+        if not is_up and starts_on_demand:
+            yield Finding("proxy", f"nothing is listening at {settings.origin}; it starts with OpenCode", fails=False)
+            return
+        if not is_up:
             fix = "run `tokenweir serve`, or `tokenweir setup --service` to have it start at login"
             yield Finding("proxy", f"nothing is listening at {settings.origin}", fix)
             return
         lease = brief_lease(settings)  # needs the token, which /healthz does not
         if lease is not None:
+            if lease.upgrade_advice:
+                yield Finding("proxy", lease.upgrade_advice, fails=lease.is_outdated is None)
             yield from _other_addresses(lease, registry)
             yield from _other_settings(lease, settings)
     except TokenweirError as error:

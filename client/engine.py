@@ -8,10 +8,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
+from ..config.code import is_superseded
 from ..config.loading import Sources
 from ..core.errors import RequestError, TokenweirError
 from ..core.jsonio import Json, as_object, as_text, dig, dumps, parsed
-from ..store.jobs_folder import address_file, engine_lives, installed_version, log_file, read_object, start_engine
+from ..store.jobs_folder import address_file, engine_lives, log_file, read_object, start_engine
 
 START_PATIENCE = 60  # seconds
 
@@ -57,7 +58,7 @@ def find_engine() -> EngineClient | None:
 
 
 def ensure_engine(sources: Sources) -> EngineClient:
-    """The running engine, started first if need be. One of another version is replaced, unless it is busy."""
+    """The running engine, started first if need be. One from before an upgrade is replaced, unless it is busy."""
     if not find_spec("dbos"):
         raise TokenweirError("jobs need the `jobs` extra. In tokenweir's folder, run: pipx install --force '.[jobs]'")
     url = sources.load().jobs.database_url
@@ -83,7 +84,7 @@ def ensure_engine(sources: Sources) -> EngineClient:
 def _gives_way(engine: EngineClient, url: str) -> bool:
     address = read_object(address_file())
     is_moving = address.get("database") != database_mark(url)
-    if address.get("version") == installed_version() and not is_moving:
+    if not is_superseded(as_text(address.get("version"))) and not is_moving:
         return False
     is_stopping = engine.call("/engine/retire", {"moving": is_moving})["stopping"]
     if is_moving and not is_stopping:

@@ -27,6 +27,19 @@ class Lease:
 
     upstreams: Json
     digests: Json
+    is_on_demand: bool  # it stops with its last user
+    is_outdated: bool | None  # None: it is too old to tell, or to restart by itself
+
+    @property
+    def upgrade_advice(self) -> str | None:
+        """What to say of a proxy that runs the code from before an upgrade."""
+        if self.is_outdated is None:
+            return "the running proxy is from an older tokenweir; restart it (a service: `tokenweir setup --service`)"
+        if self.is_outdated:
+            return (
+                "the running proxy has the code from before an upgrade; it restarts if OpenCode starts while it is idle"
+            )
+        return None
 
     def other_settings(self, settings: Settings) -> list[str]:
         return [key for key, digest in settings.digests().items() if self.digests.get(key) != digest]
@@ -51,28 +64,41 @@ def log_file() -> Path:
 @contextmanager
 def leased_proxy(sources: Sources, settings: Settings) -> Generator[Lease]:
     """Uses the running proxy, or starts one that stops with its last user."""
-    started: subprocess.Popen[bytes] | None = None
     deadline = time.monotonic() + START_PATIENCE
     while time.monotonic() < deadline:
-        has_exited = started is not None and started.poll() is not None
+        await_proxy(sources, settings)
         with closing(connect(settings)) as connection:
             try:
-                listening = is_running(settings)
-                response = _ask_for_lease(connection, settings) if listening else None
+                response = _ask_for_lease(connection, settings, "?upgrade")
             except (OSError, http.client.HTTPException):  # it stopped between the two requests
-                listening = True
                 response = None
             if response:
                 with closing(response):
                     yield _read(response)
                 return
-        if not listening and has_exited:
+        time.sleep(0.05)
+    raise _no_answer(settings)
+
+
+def await_proxy(sources: Sources, settings: Settings) -> None:
+    """Returns once a proxy listens, and starts one if need be. That one stops unless a lease soon follows."""
+    started: subprocess.Popen[bytes] | None = None
+    deadline = time.monotonic() + START_PATIENCE
+    while time.monotonic() < deadline:
+        has_exited = started is not None and started.poll() is not None
+        if is_running(settings):
+            return
+        if has_exited:
             last_words = log_file().read_text(errors="replace").strip().rpartition("\n")[2]
             raise TokenweirError(f"the proxy did not start: {last_words.removeprefix('tokenweir: ')} ({log_file()})")
-        if not listening and started is None:
+        if started is None:
             started = _start(sources, settings)
         time.sleep(0.05)
-    raise TokenweirError(f"no proxy answered at {settings.origin} within {START_PATIENCE} s; see {log_file()}")
+    raise _no_answer(settings)
+
+
+def _no_answer(settings: Settings) -> TokenweirError:
+    return TokenweirError(f"no proxy answered at {settings.origin} within {START_PATIENCE} s; see {log_file()}")
 
 
 def brief_lease(settings: Settings) -> Lease | None:
@@ -86,13 +112,16 @@ def brief_lease(settings: Settings) -> Lease | None:
 
 
 def _read(response: http.client.HTTPResponse) -> Lease:
-    line = parsed(response.readline())
-    return Lease(as_object(dig(line, "upstreams")), as_object(dig(line, "settings")))
+    line = as_object(parsed(response.readline()))
+    upstreams = as_object(line.get("upstreams"))
+    return Lease(upstreams, as_object(line.get("settings")), bool(line.get("on_demand")), line.get("outdated"))
 
 
-def _ask_for_lease(connection: http.client.HTTPConnection, settings: Settings) -> http.client.HTTPResponse | None:
+def _ask_for_lease(
+    connection: http.client.HTTPConnection, settings: Settings, query: str = ""
+) -> http.client.HTTPResponse | None:
     """The open response, which holds the lease until it is closed. None while the proxy is on its way out."""
-    connection.request("POST", "/status/lease", headers=token_header(settings))
+    connection.request("POST", f"/status/lease{query}", headers=token_header(settings))
     response = connection.getresponse()
     if response.status not in (200, 503):
         message = dig(parsed(response.read()), "error.message")

@@ -33,7 +33,7 @@ class RoutedOpenCode:
 def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Generator[RoutedOpenCode]:
     """Keeps a proxy running for the block, and yields how to start OpenCode so that it uses that proxy."""
     with leased_proxy(sources, settings) as lease:
-        warnings = _check_settings(sources, settings, lease)
+        warnings = _check_settings(sources, settings, lease) + _upgrade_warnings(lease)
         config = user_config()
         project_config = files.read_merged(files.project_files(launch.directory))
         token = known_token(settings)
@@ -49,6 +49,15 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
             variables["TOKENWEIR_TOKEN"] = token
         proxied = [name for name in (*wiring.routed, *wiring.left_alone) if name not in left_alone]
         yield RoutedOpenCode(launch.command(), variables, warnings, left_alone, proxied)
+
+
+def _upgrade_warnings(lease: Lease) -> list[str]:
+    warnings: list[str] = []
+    if lease.upgrade_advice:
+        warnings.append(lease.upgrade_advice)
+    if installation.copy_file().parent.is_dir() and not installation.has_current_copy():
+        warnings.append("OpenCode's copy of our plugin is from another version; run `tokenweir setup` again")
+    return warnings
 
 
 def _left_alone(launch: Launch, wiring: Wiring, settings: Settings) -> dict[str, str]:

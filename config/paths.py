@@ -29,7 +29,10 @@ def portable_name(file: Path) -> str:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace a file in one step, keeping its mode and any symlink to it. A new file is private."""
+    """Replace a file in one step, keeping its mode and any symlink to it. A new file is private.
+
+    A file with hard links is overwritten instead, since its other names would keep the old text.
+    """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
@@ -37,6 +40,10 @@ def write_atomically(path: Path, content: bytes) -> None:
     try:
         with os.fdopen(descriptor, "wb") as handle:
             handle.write(content)
+        if target.exists() and target.stat().st_nlink > 1:
+            draft.unlink()  # it has shown that the disk has room
+            target.write_bytes(content)
+            return
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)

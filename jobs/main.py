@@ -14,12 +14,13 @@ from typing import IO
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from ..client.engine import database_mark
+from ..config.code import installed_code
 from ..config.loading import Sources
 from ..config.paths import write_atomically
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json, dumps
 from ..core.log import log, log_defect, start_logging
-from ..store.jobs_folder import address_file, installed_version, jobs_dir, take_lock
+from ..store.jobs_folder import address_file, jobs_dir, take_lock
 from .api import serving
 from .chores import run_chores
 from .database import open_database
@@ -106,7 +107,7 @@ async def running_engine(sources: Sources, features: Sequence[Feature] = FEATURE
         secret = secrets.token_urlsafe(32)
         port = await stack.enter_async_context(serving(engine, _calls(dispatcher, features), secret))
         address = {"port": port, "secret": secret, "pid": os.getpid()}
-        identity = {"version": installed_version(), "database": database_mark(url)}
+        identity = {"version": installed_code(), "database": database_mark(url)}
         write_atomically(address_file(), dumps(address | identity))
         stack.callback(address_file().unlink, missing_ok=True)
         stack.callback(asyncio.create_task(run_chores(engine, dispatcher, summary)).cancel)

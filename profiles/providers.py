@@ -1,6 +1,7 @@
 """Providers: the catalogue's entry, under a built-in preset, under the user's settings."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -103,8 +104,16 @@ def _defaults_of(kind: str, catalog: Catalog) -> Json:
     return defaults | presets().get(kind, {})
 
 
+def _kind_named(name: str, catalog: Catalog) -> str:
+    """Local software goes by many spellings, such as `llama.cpp` and `LM-Studio`."""
+    bare = re.sub(r"[\W_]", "", name.lower())
+    if name not in catalog.providers and is_nearby(presets().get(bare, {}).get("base_url", "")):
+        return bare
+    return name
+
+
 def _build(name: str, own: ProviderSettings, inherited: bool, settings: Settings, catalog: Catalog) -> Provider:
-    kind = own.like or name
+    kind = _kind_named(own.like or name, catalog)
     defaults = _defaults_of(kind, catalog)
     if own.like and not defaults:
         raise ConfigError(f"providers.{name}.like: unknown provider `{kind}`; use one of: {', '.join(presets())}")

@@ -27,10 +27,12 @@ from .background.jobs import revive_engine
 from .http.protocol import HttpProtocol
 from .state.leases import Leases
 from .state.services import Services
+from .state.upgrade import Upgrade, become_new_code, inherited_listener, is_rehearsal
 
 IDLE_CONNECTION = 620  # seconds; longer than a client keeps one, so that it never reuses a closed one
 DRAIN_SECONDS = 60  # for replies under way at a stop; systemd kills after 90
 OPEN_FILES = 10_240  # the most that every macOS grants
+_OWN_PATHS = ("/status", "/events", "/healthz")
 
 
 class _Server(uvicorn.Server):
@@ -47,6 +49,12 @@ class _Server(uvicorn.Server):
             self._told_twice = True
         else:
             super().handle_exit(sig, frame)
+
+    def is_answering(self) -> bool:
+        """Whether a request to a provider is under way."""
+        cycles = [connection.cycle for connection in cast(list[Any], list(self.server_state.connections))]
+        under_way = [cycle for cycle in cycles if cycle and not cycle.response_complete]
+        return any(not cycle.scope["path"].startswith(_OWN_PATHS) for cycle in under_way)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         for end_streams in self._on_shutdown:  # those that would never end by themselves
@@ -71,14 +79,22 @@ class _Server(uvicorn.Server):
 
 
 def serve(snapshot: ConfigSnapshot, while_leased: bool = False) -> None:
-    """Runs the proxy until a signal comes or, with `while_leased`, until no `tokenweir run` uses it."""
+    """Runs the proxy until a signal comes or, with `while_leased`, until nobody holds a lease."""
 
     def stop() -> None:
         server.should_exit = True
 
+    def restart() -> None:
+        handed_on.append(listener.dup())  # the server closes its own
+        stop()
+
+    if is_rehearsal():
+        return
+    handed_on: list[socket.socket] = []
+    upgrade = Upgrade(lambda: server.is_answering(), restart)
     settings = snapshot.settings
     _allow_many_connections()
-    listener = _listen(settings)
+    listener = inherited_listener(settings) or _listen(settings)
     token = _token(settings)
     if token and not settings.token and not while_leased:  # then the output is a log file
         print(_connection_advice(snapshot, token), flush=True)
@@ -89,7 +105,7 @@ def serve(snapshot: ConfigSnapshot, while_leased: bool = False) -> None:
     log.info(f"tokenweir is listening on {settings.origin}/v1; status at {settings.origin}/status")
     for warning in unresolved(snapshot):
         log.warning(warning)
-    leases = Leases(services, stop if while_leased else None)
+    leases = Leases(services, stop if while_leased else None, None if trial else upgrade)
     config = uvicorn.Config(
         create_app(services, token, leases),
         log_config=None,
@@ -107,6 +123,8 @@ def serve(snapshot: ConfigSnapshot, while_leased: bool = False) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     server.run([listener])
+    if handed_on:
+        become_new_code(handed_on[0], settings)
     if while_leased and not trial:
         revive_engine(snapshot.sources)
 

@@ -4,12 +4,11 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 
 from ..config.loading import Sources
-from ..config.paths import PACKAGE, data_dir
+from ..config.paths import data_dir
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json, as_object, parsed
 
@@ -37,11 +36,6 @@ def read_object(file: Path) -> Json:
     with suppress(OSError):
         return as_object(parsed(file.read_bytes()))
     return {}
-
-
-def installed_version() -> str:
-    """Changes with each install, also of a clone whose version number has not moved."""
-    return f"{version('tokenweir')}+{(PACKAGE / 'jobs' / 'main.py').stat().st_mtime:.0f}"
 
 
 def take_lock() -> IO[str] | None:

@@ -1,8 +1,10 @@
 """Finds what in OpenCode's config does not do what it seems to."""
 
+import difflib
 from collections.abc import Iterator
 
 from ...config.paths import PACKAGE
+from ...config.settings import Settings
 from ...config.shipped import read_shipped
 from ...core.jsonio import Json, as_object, dig
 from ...profiles.registry import Registry
@@ -11,15 +13,43 @@ from .layers import Finding, Layers, is_off
 from .references import plugins_in, reference_findings
 from .routing import routing_findings
 
+_KEYS_BY_ROLE = ("roles", "budgets", "step_caps", "hide_tools", "read_only_roles")
 
-def audit(layers: Layers, registry: Registry) -> Iterator[Finding]:
+
+def audit(layers: Layers, registry: Registry, only_by_run: bool = False) -> Iterator[Finding]:
+    """`only_by_run`: OpenCode is expected to reach the proxy through `tokenweir run` alone."""
     known = as_object(read_shipped(PACKAGE / "opencode" / "doctor" / "checks.yml"))
-    yield from routing_findings(layers, registry)
-    yield from reference_findings(layers, registry, [*known["read_only_agents"], *known["other_built_in_agents"]])
+    yield from routing_findings(layers, registry, only_by_run)
+    built_in = [*known["read_only_agents"], *known["other_built_in_agents"]]
+    yield from reference_findings(layers, registry, built_in)
+    yield from _unknown_roles(registry.settings, [*built_in, *known["other_roles"], *layers.agents()])
     yield from _dropped_keys(layers)
     yield from _unlocked_agents(layers, known["read_only_agents"])
     if registry.settings.prune.mode not in ("off", "watch"):
         yield from _other_pruners(layers, known["pruning_plugins"])
+
+
+def _unknown_roles(settings: Settings, agents: list[str]) -> Iterator[Finding]:
+    """Only a near miss fails, since another project or a plugin may define an agent that this folder lacks."""
+    known = [agent.lower() for agent in agents]
+    for key, roles in _named_roles(settings.model_dump(exclude_unset=True, by_alias=True)):
+        for role in roles:
+            if role.lower() in known or "*" in role:
+                continue
+            problem = f"tokenweir's `{key}` names `{role}`, which is no agent of OpenCode's in this folder"
+            close = difflib.get_close_matches(role.lower(), known, 1, 0.75)
+            if close:
+                yield Finding("references", problem, f"did you mean `{close[0]}`?")
+            else:
+                yield Finding("references", problem, "remove it, unless it is defined elsewhere", fails=False)
+
+
+def _named_roles(section: Json, above: str = "") -> Iterator[tuple[str, list[str]]]:
+    for key, value in section.items():
+        if key in _KEYS_BY_ROLE:
+            yield f"{above}{key}", list(value or ())
+        else:
+            yield from _named_roles(as_object(value), f"{above}{key}.")
 
 
 def _dropped_keys(layers: Layers) -> Iterator[Finding]:
@@ -61,5 +91,5 @@ def _other_pruners(layers: Layers, names: list[str]) -> Iterator[Finding]:
     plugins = [(layer.source, plugin) for layer in layers for plugin in plugins_in(layer.config)]
     plugins += [(str(file.parent), file.name) for file in files.config_dir().glob("plugin*/*")]
     for source, plugin in plugins:
-        if not plugin.startswith("-") and any(name in plugin for name in names):
+        if not plugin.startswith("-") and any(name in plugin.lower() for name in names):
             yield Finding("pruners", f"{source}: the plugin {plugin} prunes as well", f"remove it, {instead}")

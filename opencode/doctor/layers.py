@@ -89,7 +89,7 @@ def _markdown_in(folder: Path) -> list[Path]:
 def _from_agent(file: Path, home: Path) -> Layer:
     front = _FRONT_MATTER.match(read_text(file))
     # OpenCode forgives a colon in an unquoted description, and no check reads the description.
-    text = re.sub(r"(?m)^description:.*\n(?:[ \t].*\n)*", "", front[1]) if front else ""
+    text = re.sub(r"(?m)^description:.*\n(?:[ \t].*\n|\r?\n)*", "", front[1]) if front else ""
     yaml: Any = YAML(typ="safe")
     try:
         agent = as_object(yaml.load(text))

@@ -11,8 +11,10 @@ from .layers import Finding, Layers
 from .references import plugins_in
 
 
-def login_findings(layers: Layers, settings: Settings, served: list[str] | None) -> Iterator[Finding]:
-    """`served` is what the running proxy lists, or None if no proxy answers."""
+def login_findings(
+    layers: Layers, settings: Settings, served: list[str] | None, only_by_run: bool
+) -> Iterator[Finding]:
+    """`served` is what the proxy lists, or None if there is none. `run` brings a plugin of its own."""
     found = found_logins()
     for login in dict.fromkeys(settings.logins):
         if login not in found.values():
@@ -22,17 +24,17 @@ def login_findings(layers: Layers, settings: Settings, served: list[str] | None)
         if login not in settings.logins:
             yield Finding("logins", direct, f"to change that, add `{login}` to `logins` in tokenweir.yml", fails=False)
             continue
-        for cause, fix in _obstacles(provider, login, layers, served):
+        for cause, fix in _obstacles(provider, login, only_by_run or _has_current_plugin(layers), served):
             yield Finding("logins", f"{direct}: {cause}", fix)
 
 
-def _obstacles(provider: str, login: str, layers: Layers, served: list[str] | None) -> Iterator[tuple[str, str]]:
+def _obstacles(provider: str, login: str, has_plugin: bool, served: list[str] | None) -> Iterator[tuple[str, str]]:
     """Each cause, with its fix."""
     if served is None:
         yield "no proxy answers", "start the proxy"
     elif login not in served:
         yield "the running proxy does not list it", "restart the proxy, with the same tokenweir.yml"
-    if not _has_current_plugin(layers):
+    if not has_plugin:
         fix = "run `tokenweir setup`, or start OpenCode with `tokenweir run`"
         yield "OpenCode's config has no plugin of ours that knows logins", fix
     note = _plugins_note(provider)

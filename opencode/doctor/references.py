@@ -13,7 +13,7 @@ from ...core.jsonio import Json, as_list, as_object, as_text, dig
 from ...profiles.registry import Registry
 from ..install.plan import plugin_files
 from ..install.record import fingerprint, read_record
-from ..wiring import files
+from ..wiring import files, installation
 from ..wiring.addresses import provider_entries
 from .layers import Finding, Layer, Layers, is_off
 
@@ -96,6 +96,7 @@ def _models(layers: Layers, registry: Registry) -> Iterator[Finding]:
 def _plugin() -> Iterator[Finding]:
     written = read_record().files
     current = {portable_name(file): fingerprint(text) for file, text in plugin_files().items()}
+    del current[portable_name(installation.copy_file())]  # it differs with `--config`
     if current.keys() & written.keys() and not current.items() <= written.items():
         yield Finding(
             "references", "the plugin is from another version of tokenweir", "run `tokenweir setup`", fails=False

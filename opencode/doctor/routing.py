@@ -24,7 +24,7 @@ from .layers import Finding, Layers
 _SET_UP = "run `tokenweir setup`"
 
 
-def routing_findings(layers: Layers, registry: Registry) -> Iterator[Finding]:
+def routing_findings(layers: Layers, registry: Registry, only_by_run: bool) -> Iterator[Finding]:
     """Finds the providers and pinned models that miss the proxy, and the addresses that it would not answer."""
     settings = registry.settings
     config = layers.combined()
@@ -47,6 +47,10 @@ def routing_findings(layers: Layers, registry: Registry) -> Iterator[Finding]:
         else:
             problem = f"{source} overrides the baseURL of `{name}`, so its requests bypass the proxy"
             yield Finding("routing", problem, "remove that baseURL")
+    if not wired and only_by_run:
+        problem = "OpenCode goes through the proxy only when `tokenweir run` starts it"
+        yield Finding("routing", problem, f"for plain `opencode` too, {_SET_UP}", fails=False)
+        return
     if not wired:
         fix = f"{_SET_UP}, or start OpenCode with `tokenweir run`"
         yield Finding("routing", "no provider in OpenCode's config goes through the proxy", fix)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...config.loading import Sources
 from ...profiles.registry import Registry
+from ..wiring import installation
 from .agents import agent_files
 from .plan import Plan, plan_setup, plugin_files
 from .record import read_record
@@ -18,6 +19,8 @@ def is_installed(file: Path) -> bool:
 def plan_with_extras(registry: Registry, sources: Sources, agents: bool, service: Service | None) -> Plan:
     """The whole of what `setup` would do. Agents that are installed are kept up to date even without `agents`."""
     wanted = plugin_files()
+    if sources.named:  # the plugin starts the proxy with the same file
+        wanted[installation.copy_file()] = installation.describe_installation(sources.file)
     for file, text in agent_files().items():
         if agents or is_installed(file):
             wanted[file] = text

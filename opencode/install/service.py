@@ -42,6 +42,10 @@ class Service(ABC):
         """Starts it afresh, now and at each login."""
 
     @abstractmethod
+    def wake(self) -> None:
+        """Starts it, unless it runs."""
+
+    @abstractmethod
     def stop(self) -> None: ...
 
     def _call(self, *arguments: str, may_fail: bool = False) -> None:
@@ -86,6 +90,9 @@ class Systemd(Service):
         self._call("--user", "enable", self.file.name)
         self._call("--user", "restart", self.file.name)
 
+    def wake(self) -> None:
+        self._call("--user", "start", self.file.name)
+
     def stop(self) -> None:
         self._call("--user", "disable", "--now", self.file.name)
 
@@ -128,6 +135,10 @@ class Launchd(Service):
         data_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
         self.stop()
         self._call("bootstrap", f"gui/{os.getuid()}", str(self.file))
+
+    def wake(self) -> None:
+        self._call("bootstrap", f"gui/{os.getuid()}", str(self.file), may_fail=True)  # it fails if the job is loaded
+        self._call("kickstart", f"gui/{os.getuid()}/{self._LABEL}")
 
     def stop(self) -> None:
         self._call("bootout", f"gui/{os.getuid()}/{self._LABEL}", may_fail=True)  # it fails if the job is not loaded

@@ -18,12 +18,14 @@ export class Link {
     this.gateways = new Gateways(this.origin, options?.gateways)
     this.toasts = new Toasts(this.origin, show)
     this.project = projectHeader(folders)
+    this.keeper = undefined // set by keeper.js, where the plugin may start the proxy
     this.featureHeaders = {} // what features add to each request
   }
 
   // The headers to add to a request: none, unless its `baseURL` is the proxy.
   async headers(call) {
     if (!place(call.baseURL) || place(call.baseURL) !== place(this.origin)) return {}
+    await this.keeper?.beforeRequest()
     await this.gateways.confirm(call.provider, tokenHeader(call.token))
     return this.describe(call)
   }

@@ -103,6 +103,7 @@ export class Logins {
 
   // Asked anew for each request, since the proxy may have stopped and left its port to another program.
   async #servedHosts(provider) {
+    await this.link.keeper?.beforeLogin()
     try {
       if (isHeldByAnotherUser(this.link.origin)) {
         noteDirect(provider, "the proxy's port is held by a program of another user")

@@ -5,22 +5,20 @@ import math
 import sys
 import time
 from collections.abc import Awaitable
-from urllib.parse import urlencode
 
 from ...core.durations import HOUR
 from ...core.jsonio import Json, loads
 from ...core.log import log
-from ...dialects.dialect import dialect_named
 from ...opencode.wiring.files import catalogue_file
 from ...profiles import catalog_cache
-from ...profiles.model_lists import next_page_query, read_extra_list, read_model_list
+from ...profiles.model_lists import read_extra_list
 from ...profiles.providers import Provider
 from ...routing.failures import AttemptError
 from ...snapshot.snapshot import ConfigSnapshot
+from ..upstream.model_list import fetch_model_list
 from ..upstream.transport import Upstream
 
 FETCH_TIME = 30  # seconds for one source, all its pages included
-MOST_PAGES = 50
 _FAULTS = (AttemptError, TimeoutError, ValueError, OSError)
 
 
@@ -92,7 +90,7 @@ class _Refresh:
         await _store_catalogue(document, time.time())
 
     async def _fetch_provider_list(self, provider: Provider) -> None:
-        models = await _model_list(provider, self._snapshot.own_key(provider), self._upstream)
+        models = await fetch_model_list(provider, self._snapshot.own_key(provider), self._upstream)
         if models:
             self._lists[provider.models_url] = {"provider": provider.id, "models": models}
 
@@ -100,24 +98,6 @@ class _Refresh:
         entries = read_extra_list(loads(await self._upstream.fetch(url)))
         if entries:
             self._lists[url] = {"models": ["/".join(entry) for entry in entries]}
-
-
-async def _model_list(provider: Provider, key: str | None, upstream: Upstream) -> dict[str, Json]:
-    """The models on all the pages of a provider's list."""
-    dialect = dialect_named(provider.dialect_at_base_url)
-    headers = list(dialect.required_headers)
-    if key:
-        headers.append((dialect.key_header, dialect.key_prefix + key))
-    models: dict[str, Json] = {}
-    url = provider.models_url
-    for _ in range(MOST_PAGES):
-        page = loads(await upstream.fetch(url, headers))
-        models |= read_model_list(page)
-        query = next_page_query(page)
-        if not query:
-            return models
-        url = f"{provider.models_url}?{urlencode(query)}"
-    raise ValueError("it has no last page")  # half a list would mark the rest as withdrawn
 
 
 async def _store_catalogue(document: bytes, as_of: float) -> None:

@@ -3,8 +3,10 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 
+from ...config.logins import login_hosts
 from ...config.token import is_loopback
 from ...core.jsonio import Json
+from ...opencode.wiring.logins import USES_A_LOGIN
 from ...opencode.wiring.snippet import snippet
 from ...profiles.pricing import prices_of
 from ...profiles.registry import AUTO, AUTO_NAMES, Registry
@@ -101,6 +103,9 @@ def build_status(
 
 def _still_holds(unpruned: Json, snapshot: ConfigSnapshot) -> bool:
     """Not so for a cause in the config that the user has since removed."""
+    if unpruned["kind"] == "not_routed" and USES_A_LOGIN in unpruned["text"]:
+        listed = [host.provider for host in login_hosts().values() if host.login in snapshot.settings.logins]
+        return unpruned["route"] not in listed
     route = snapshot.registry.in_ledger(unpruned["route"])
     if route is None or unpruned["kind"] not in BY_CONFIG:
         return True

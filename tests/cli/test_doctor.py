@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from tests.support.fleets import GLM
 from tests.support.provider import Fail, ScriptedProvider
-from tests.support.scratch import write_files
+from tests.support.scratch import free_port, write_files
 from tokenweir.cli.main import app
 from tokenweir.profiles.catalog import EXTRACT
 from tokenweir.profiles.catalog_cache import catalog_time, store_catalog
@@ -51,7 +51,27 @@ def set_up(home, listener, monkeypatch):
     tokenweir("setup", "--yes", "--agents")
 
 
-def test_it_passes_once_set_up_spends_nothing_and_fails_when_the_proxy_stops(start_proxy, provider):
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_agents_description_may_hold_a_blank_line(set_up, home, newline):
+    text = "---\ndescription: >-\n  Reviews: code.\n\n  And more.\nmode: subagent\n---\n"
+    write_files(home, {"project/.opencode/agent/a.md": text.replace("\n", newline)})
+    assert findings() == []
+
+
+def test_a_user_of_run_alone_has_nothing_to_fix(home, monkeypatch):
+    write_files(home, {TERMS: FRESH_TERMS})
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("TOKENWEIR_PORT", str(free_port()))
+    assert findings() == []
+    assert any("only when `tokenweir run`" in note["problem"] for note in findings(fails=False))
+
+
+def test_a_proxy_too_old_to_restart_by_itself_is_named(set_up, listener, monkeypatch):
+    monkeypatch.setitem(listener.pages, "/status/lease", {"upstreams": {}, "settings": {}})
+    assert any("older tokenweir; restart it" in finding["problem"] for finding in findings())
+
+
+def test_it_passes_once_set_up_spends_nothing_and_notes_when_the_proxy_stops(start_proxy, provider):
     proxy = start_proxy()
     before = proxy.cli("doctor")
     assert (before.returncode, "fix: run `tokenweir setup`" in before.stdout) == (1, True)
@@ -60,13 +80,16 @@ def test_it_passes_once_set_up_spends_nothing_and_fails_when_the_proxy_stops(sta
     assert (after.returncode, after.stdout.splitlines()[-1]) == (0, "All is well."), after.stdout + after.stderr
     assert provider.requests == []
     proxy.stop()
-    assert f"FAIL  proxy: nothing is listening at {proxy.url}" in proxy.cli("doctor").stdout
+    assert f"note  proxy: nothing is listening at {proxy.url}; it starts with OpenCode" in proxy.cli("doctor").stdout
 
 
 @pytest.mark.parametrize(
     ("files", "check", "words"),
     [
         ({PROJECT: '{"a": '}, "config", "opencode.json: line 1"),
+        ({SETTINGS: {"roles": {"biuld": GLM}}}, "references", "`roles` names `biuld`"),
+        ({SETTINGS: {"guards": {"step_caps": {"explor": 5}}}}, "references", "`guards.step_caps` names `explor`"),
+        ({PROJECT: {"plugin": ["@cortexkit/opencode-magic-context@latest"]}}, "pruners", "magic-context"),
         ({SETTINGS: "prot: 1"}, "config", "did you mean `port`"),
         ({"project/.opencode/agent/a.md": "---\nmode: [\n---\n"}, "config", "a.md"),
         ({PROJECT: {"provider": {"opencode": {"options": {"baseURL": "http://nas/v1"}}}}}, "routing", PROJECT),
