@@ -61,6 +61,26 @@ def append(text: str, path: KeyPath, item: object) -> str:
     return _insert(text, node, "", item)
 
 
+def insert(text: str, path: KeyPath, index: int, key: str | None, value: object) -> str:
+    """Adds an entry at `index` of the object or list at `path`. A list's entry has no key."""
+    parent = trail(text, path)[-1]
+    label = ""
+    if key is not None:
+        label = json.dumps(key) + ": "
+    if index >= len(parent.children):
+        return _insert(text, parent, label, value)
+    entry = f"{label}{json.dumps(value)},"
+    anchor = parent.start + 1
+    if index > 0:
+        anchor = (parent.children[index - 1].comma or 0) + 1
+    rest = _REST_OF_LINE.match(text, anchor)
+    if rest and _LINE_BREAK.match(text, rest.end()):
+        return text[: rest.end()] + _newline_of(text) + _indent_within(text, parent) + entry + text[rest.end() :]
+    if index > 0:
+        entry = " " + entry
+    return text[:anchor] + entry + text[anchor:]
+
+
 def remove(text: str, path: KeyPath) -> str:
     """Takes out an entry, if it is there. Comments beside it stay."""
     nodes = trail(text, path)

@@ -7,9 +7,9 @@ rules that spell out the overlap. The last matching rule wins, hence two lists c
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from ..opencode.sessions.driver import Effect, Rule
+from ..opencode.wiring.shell_rules import matches
 
 _STRICTEST_FIRST: tuple[Effect, ...] = ("deny", "ask", "allow")
 _UNMATCHED = Rule("*", "*", "ask")
@@ -27,14 +27,14 @@ def overlap(first: Sequence[Rule], second: Sequence[Rule]) -> list[Rule]:
 
 def denies(rules: Sequence[Rule], permission: str, subject: str) -> bool:
     for rule in reversed(rules):
-        if _matches(rule.permission, permission) and _matches(rule.pattern, subject):
+        if matches(rule.permission, permission) and matches(rule.pattern, subject):
             return rule.effect == "deny"
     return False
 
 
 def may_edit(rules: Sequence[Rule]) -> bool:
     """Whether any file at all may be edited."""
-    about_edits = [Rule("edit", rule.pattern, rule.effect) for rule in rules if _matches(rule.permission, "edit")]
+    about_edits = [Rule("edit", rule.pattern, rule.effect) for rule in rules if matches(rule.permission, "edit")]
     return any(rule.effect != "deny" for rule in _unshadowed([Rule("edit", "*", "ask"), *about_edits]))
 
 
@@ -91,29 +91,21 @@ def _narrower(one: str, other: str) -> str | None:
     return None
 
 
-def _matches(pattern: str, text: str) -> bool:
-    """As OpenCode matches: `[` is plain text, and `git *` also matches `git`."""
-    glob = pattern.replace("[", "[[]")
-    if pattern.endswith(" *") and fnmatchcase(text, glob.removesuffix(" *")):
-        return True
-    return fnmatchcase(text, glob)
-
-
 def _covers(wide: str, narrow: str) -> bool:
     """Whether `wide` surely matches all that `narrow` does."""
     if wide in ("*", narrow):
         return True
     if "?" in wide and "*" in narrow:
         return False
-    return _matches(wide, narrow) and _matches(wide, narrow.removesuffix(" *"))
+    return matches(wide, narrow) and matches(wide, narrow.removesuffix(" *"))
 
 
 def _apart(one: str, other: str) -> bool:
     """Whether surely nothing matches both."""
     if not _WILDCARD.search(one):
-        return not _matches(other, one)
+        return not matches(other, one)
     if not _WILDCARD.search(other):
-        return not _matches(one, other)
+        return not matches(one, other)
     starts = sorted((_WILDCARD.split(pattern.removesuffix(" *"))[0] for pattern in (one, other)), key=len)
     ends = sorted((_WILDCARD.split(pattern)[-1] for pattern in (one, other)), key=len)
     return not (starts[1].startswith(starts[0]) and ends[1].endswith(ends[0]))

@@ -11,6 +11,7 @@ from ...config.shipped import read_shipped
 from ...core.jsonio import Json, as_object
 from ..requests.tools import REFUSED_CALL
 from ..wiring.files import config_dir
+from .read_only import allow_list, rules_for
 
 
 def agent_files() -> dict[Path, str]:
@@ -22,10 +23,11 @@ def _markdown(agent: Json, shared: Json) -> str:
     # Without the last tool, OpenCode 1 hides the reason for a call that the proxy refused.
     permission: Json = {"*": "deny", **shared["tools"], REFUSED_CALL: "allow"}
     if "other_commands" in agent:
-        commands = [*shared["read_only_commands"], *agent.get("commands", ())]
+        read_only = rules_for(allow_list()["commands"], otherwise=agent["other_commands"])
         permission["bash"] = {
             "*": agent["other_commands"],
-            **{f"{command} *": "allow" for command in commands},
+            **{rule.pattern: rule.effect for rule in read_only},
+            **{f"{command} *": "allow" for command in agent.get("commands", ())},
             **dict.fromkeys(shared["writing_patterns"], "deny"),
         }
     front = {"description": agent["description"], "mode": "subagent", "steps": agent["steps"], "permission": permission}

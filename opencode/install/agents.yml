@@ -6,10 +6,8 @@ tools:
   list: allow
   lsp: allow
 
-# Each is allowed alone or with arguments.
-read_only_commands: [git status, git diff, git log, git show, git blame, git ls-files, git rev-parse, ls, pwd, wc]
-
-# What would turn one of those commands into a write. Later rules win, so these come last.
+# The commands that only read are in read_only.yml.
+# What would turn one of an agent's own `commands` into a write. Later rules win, so these come last.
 writing_patterns: ["*>*", "*--output*"]
 
 # An agent with no `other_commands` has no shell.

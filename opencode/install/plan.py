@@ -98,6 +98,7 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
         configs={portable_name(file): draft.record for file, draft in drafts.items() if draft.edits},
         files=copies.fingerprints,
         folders=sorted({*earlier.folders, *_missing_folders(changes)}),
+        shell_rules=earlier.shell_rules,
     )
     return Plan(record, changes, notes + copies.notes, wiring.routed)
 

@@ -28,6 +28,16 @@ class EditedFile(Section):
     hollow: list[tuple[Keys, str]] = []  # the user's empty objects that were filled, as they were written
 
 
+class AddedRules(Section):
+    """The permission rules that `setup --permissions` put into a config file."""
+
+    file: str
+    rules: dict[str, str]  # each pattern's effect, in order
+    path: Keys = ()  # of the object or list that holds them
+    made: bool = False  # that object had to be added
+    widened: Keys = ()  # where a plain "ask" had to become {"*": "ask"}
+
+
 class Record(Section):
     """The content of opencode-setup.json. Files go by `portable_name`, so that it can travel with the user's config."""
 
@@ -36,6 +46,7 @@ class Record(Section):
     configs: dict[str, EditedFile] = {}
     files: dict[str, str] = {}  # each one's `fingerprint` when it was written
     folders: list[str] = []  # those that had to be made
+    shell_rules: AddedRules | None = None
 
     def installed(self, file: Path) -> bool:
         return portable_name(file) in self.files

@@ -5,6 +5,7 @@ import { wait } from "./wait.js"
 import { hooks } from "./hooks.js"
 import { reviewer } from "./reviewer.js"
 import { scheduleTool } from "./schedule-tool.js"
+import { shellRules } from "./shell-rules.js"
 import { weir } from "./weir.js"
 import { workflowTool } from "./workflow-tool.js"
 
@@ -14,6 +15,7 @@ const FEATURES = [
   wait,
   hooks,
   reviewer,
+  shellRules,
   weir,
   bridge,
   workflowTool,
