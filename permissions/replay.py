@@ -107,7 +107,7 @@ def _propose(judged: list[_Judged], texts: dict[Path, str], result: Replay) -> N
 
 def _effect_after(judged: _Judged, rulebook: Rulebook) -> str:
     """The effect with rules of ours in place, when the plugin marks the lines that they cannot judge."""
-    if judged.unlisted:
+    if judged.unlisted or not rulebook.asks_by_default(judged.call):
         return judged.effect
     unseen = unseen_effects()
     commands = judged.commands

@@ -28,6 +28,11 @@ class Rulebook:
         rules = self.rules_for(call)
         return [effect_on(command, rules) for command in commands]
 
+    def asks_by_default(self, call: ShellCall) -> bool:
+        """If a project or an agent allows or denies by default, global rules make no difference there."""
+        defaults = [rule.effect for rule in self.rules_for(call) if rule.is_catch_all]
+        return defaults[-1:] == ["ask"]
+
     def _read(self, call: ShellCall) -> list[ShellRule]:
         others = [layer for layer in read_layers(Path(call.folder).absolute()) if not layer.is_global]
         layers = Layers([*self._global, *others])

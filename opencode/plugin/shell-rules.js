@@ -20,13 +20,15 @@ function mark(input, unseen) {
   if (unseen.test(input.command)) input.command = `${UNSEEN.marker}\n${input.command}`
 }
 
-// Version 1 merges a project's `"*": "deny"` into the place of the global `"*"`, where our rules would outrank it.
-function yieldToDenial({ permission }) {
+// Version 1 merges a project's rule for `"*"` into the place of the global one, where our rules would outrank it.
+function yieldToProject({ permission }) {
   const rules = permission?.bash
-  if (!rules?.[LAST_RULE] || (rules["*"] ?? permission["*"]) !== "deny") return
+  if (!rules?.[LAST_RULE]) return
+  const effect = rules["*"] ?? permission["*"]
   const patterns = Object.keys(rules)
   for (const pattern of patterns.slice(patterns.indexOf("*") + 1, patterns.indexOf(LAST_RULE) + 1)) {
-    rules[pattern] = "deny"
+    // A pattern with no wildcard may be the project's too, so it is never loosened.
+    if (effect === "deny" || (effect === "allow" && pattern.endsWith("*"))) rules[pattern] = effect
   }
 }
 
@@ -34,7 +36,7 @@ export async function shellRules(host) {
   if (!rulesAreInstalled()) return
   const unseen = new RegExp(UNSEEN[`version${host.version}`])
   if (host.version === 1) {
-    host.hook("config", yieldToDenial)
+    host.hook("config", yieldToProject)
     host.hook("tool.execute.before", ({ tool }, { args }) => tool === "bash" && mark(args, unseen))
   } else {
     await host.context.tool.hook("execute.before", ({ tool, input }) => {

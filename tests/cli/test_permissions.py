@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -74,7 +75,7 @@ def test_rules_that_allow_everything_get_no_proposal(configure):
     [{"permission": {"bash": {"ls *": "ask"}}}, {"agent": {"build": {"permission": {"bash": {"ls *": "ask"}}}}}],
 )
 def test_a_projects_or_an_agents_rule_stands(configure, tmp_path, project):
-    configure(ASK)
+    configure('{"permission": {"bash": {"*": "ask"}}}')
     write_files(tmp_path, {"opencode.json": project})
     assert set(report()["commands"]) == {"git status", "git log", "head -5"}
 
@@ -88,8 +89,8 @@ def test_a_line_that_the_plugin_marks_still_prompts(configure):
     "text",
     [
         COMMENTED.replace("\n", "\r\n"),
-        '{"permission": "ask"}',
-        '{"permissions": [{"action": "shell", "resource": "*", "effect": "ask"}]}',
+        pytest.param('{"permission": "ask"}', marks=pytest.mark.full),
+        pytest.param('{"permissions": [{"action": "shell", "resource": "*", "effect": "ask"}]}', marks=pytest.mark.full),
         pytest.param(ASK, marks=pytest.mark.full),
         pytest.param('{"permission": {"*": "ask", "bash": {"rm *": "deny"}}}', marks=pytest.mark.full),
     ],
@@ -114,7 +115,7 @@ def test_print_shows_the_rules_and_writes_nothing(configure):
 
 @pytest.fixture(scope="module")
 def every_rule():
-    text, _ = with_rules(COMMENTED, "opencode.json", [*allow_list()["commands"], "sort", "git branch"])
+    text, _ = with_rules(COMMENTED, Path("opencode.json"), [*allow_list()["commands"], "sort", "git branch"])
     return shell_rules_in(value_of(text, "opencode.json"), 2)
 
 
