@@ -90,7 +90,9 @@ def test_a_line_that_the_plugin_marks_still_prompts(configure):
     [
         COMMENTED.replace("\n", "\r\n"),
         pytest.param('{"permission": "ask"}', marks=pytest.mark.full),
-        pytest.param('{"permissions": [{"action": "shell", "resource": "*", "effect": "ask"}]}', marks=pytest.mark.full),
+        pytest.param(
+            '{"permissions": [{"action": "shell", "resource": "*", "effect": "ask"}]}', marks=pytest.mark.full
+        ),
         pytest.param(ASK, marks=pytest.mark.full),
         pytest.param('{"permission": {"*": "ask", "bash": {"rm *": "deny"}}}', marks=pytest.mark.full),
     ],
