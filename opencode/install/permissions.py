@@ -39,7 +39,8 @@ def users_own_texts() -> dict[Path, str]:
     """Each global config file, without the rules that an earlier `setup --permissions` added."""
     texts = {file: text for file in files.global_files() if (text := text_if_present(file))}
     added = read_record().shell_rules
-    if added and (file := _holder(added)) in texts:
+    if added and _holder(added) in texts:
+        file = _holder(added)
         texts[file] = _without(texts[file], added)
     return texts
 
@@ -64,11 +65,7 @@ def with_rules(text: str, file: Path, entries: Collection[str]) -> tuple[str, Ad
     if catch_all is None or catch_all.effect != "ask":
         raise NoPlaceForRulesError(f"{file} has no rule that asks about every command, and your other rules stand.")
     after = own.index(catch_all) + 1
-    wanted = [*rules_for(entries, "ask"), ShellRule(f"{unseen_effects()['marker']}*", "ask")]
-    taken = {rule.pattern for rule in own}
-    if any(rule.pattern in taken and rule.effect == "ask" for rule in wanted):
-        raise NoPlaceForRulesError(f"{file} holds rules copied from tokenweir's. Delete those that end in `**`.")
-    rules = {rule.pattern: rule.effect for rule in wanted if rule.pattern not in taken}
+    rules = _new_rules(entries, own, file)
 
     text, added, index = _make_room(text, catch_all, AddedRules(file=portable_name(file), rules=rules))
     for offset, (pattern, effect) in enumerate(rules.items()):
@@ -97,8 +94,19 @@ def add_rules(plan: Plan, entries: Collection[str]) -> None:
 def take_rules_back(plan: Plan) -> None:
     """Makes a plan also remove the rules that were added. One that the user has changed stays."""
     added = read_record().shell_rules
-    if added and (file := _holder(added)).exists():
+    if added and _holder(added).exists():
+        file = _holder(added)
         _change(plan, file, _without(_planned_text(plan, file), added), added, "-")
+
+
+def _new_rules(entries: Collection[str], own: list[ShellRule], file: Path) -> dict[str, str]:
+    """Each pattern's effect, without the patterns that the user has written already."""
+    wanted = [*rules_for(entries, "ask"), ShellRule(f"{unseen_effects()['marker']}*", "ask")]
+    taken = {rule.pattern for rule in own}
+    # Our exceptions must follow our allow rules, and a key can stand only once.
+    if any(rule.pattern in taken and rule.effect == "ask" for rule in wanted):
+        raise NoPlaceForRulesError(f"{file} holds rules copied from tokenweir's. Delete those that end in `**`.")
+    return {rule.pattern: rule.effect for rule in wanted if rule.pattern not in taken}
 
 
 def _rules_in(text: str, file: Path) -> list[ShellRule]:
