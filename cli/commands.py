@@ -80,6 +80,9 @@ def setup(
     only_print: Annotated[bool, typer.Option("--print", help="Show the changes and write nothing.")] = False,
     agents: Annotated[bool, typer.Option("--agents", help="Add reviewer, locate and verify subagents.")] = False,
     service: Annotated[bool, typer.Option("--service", help="Start the proxy at login (systemd, launchd).")] = False,
+    permissions: Annotated[
+        bool, typer.Option("--permissions", help="Allow the commands in your history that only read.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
 ) -> None:
     """Point your global OpenCode config at the proxy.
@@ -88,7 +91,15 @@ def setup(
     """
     from .setup import set_up_or_undo
 
-    set_up_or_undo(Sources(config), undo=undo, agents=agents, service=service, only_print=only_print, yes=yes)
+    set_up_or_undo(
+        Sources(config),
+        undo=undo,
+        agents=agents,
+        service=service,
+        permissions=permissions,
+        only_print=only_print,
+        yes=yes,
+    )
 
 
 def doctor(config: ConfigFile = None, port: Port = None, as_json: AsJson = False) -> None:
@@ -185,6 +196,9 @@ def report(
         float | None, typer.Option(metavar="PERCENT", help="Exit non-zero unless --metric fell by this much.")
     ] = None,
     metric: Annotated[str, typer.Option(help="Tokens per request: p50, p90, p99, mean or uncached.")] = "p50",
+    permissions: Annotated[
+        bool, typer.Option("--permissions", help="Show how many shell calls prompt, and which are safe to allow.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show where the context went in your OpenCode history. Reads only, and sends nothing.
@@ -193,7 +207,7 @@ def report(
     """
     from .report import show_report
 
-    raise typer.Exit(show_report(db, split, days, min_drop, metric, as_json))
+    raise typer.Exit(show_report(db, split, days, min_drop, metric, permissions, as_json))
 
 
 def replay(

@@ -48,10 +48,23 @@ _TOOLS_SHOWN = 5
 
 
 def show_report(
-    db: Path | None, split: str | None, days: int | None, min_drop: float | None, metric: str, as_json: bool
+    db: Path | None,
+    split: str | None,
+    days: int | None,
+    min_drop: float | None,
+    metric: str,
+    permissions: bool,
+    as_json: bool,
 ) -> int:
     """Prints the totals, or two windows side by side. Returns the exit code."""
     _check_options(split, days, min_drop, metric)
+    if permissions:
+        if split is not None:
+            raise TokenweirError("--permissions replays the whole history; leave out --split")
+        from .permissions import show_permissions  # it loads the shell's grammar
+
+        show_permissions(db, as_json)
+        return 0
     path = db or database_file()
     if split is None:
         tally = Tally()

@@ -10,6 +10,7 @@ from ..core.errors import ConfigError, TokenweirError
 from ..opencode.install.apply import carry_out
 from ..opencode.install.extras import is_installed, plan_with_extras
 from ..opencode.install.logins import forget_setups_answers, undo_changes
+from ..opencode.install.permissions import take_rules_back
 from ..opencode.install.plan import FileChange, Plan, plan_undo
 from ..opencode.install.record import read_record
 from ..opencode.install.service import Service, service_manager
@@ -18,25 +19,32 @@ from ..snapshot.snapshot import load_snapshot
 from .fallback import offer_once
 from .logins import offer_logins
 from .output import printable
+from .permissions import plan_permissions
 
 
-def set_up_or_undo(sources: Sources, *, undo: bool, agents: bool, service: bool, only_print: bool, yes: bool) -> None:
+def set_up_or_undo(
+    sources: Sources, *, undo: bool, agents: bool, service: bool, permissions: bool, only_print: bool, yes: bool
+) -> None:
     """Points OpenCode's config at the proxy, or takes that back."""
-    if undo and (agents or service):
-        raise TokenweirError("--undo takes back everything, agents and service included; give it alone")
+    if undo and (agents or service or permissions):
+        raise TokenweirError("--undo takes back everything, agents, service and permissions included; give it alone")
     if undo:
         _undo(sources, only_print, yes)
         return
-    _set_up(sources, agents, service, only_print, yes)
+    _set_up(sources, agents, service, permissions, only_print, yes)
     if sys.stdin.isatty() and not (yes or only_print):
         offer_logins(sources, "yes to setup")
         offer_once(sources)
 
 
-def _set_up(sources: Sources, agents: bool, asked_for_service: bool, only_print: bool, yes: bool) -> None:
+def _set_up(
+    sources: Sources, agents: bool, asked_for_service: bool, permissions: bool, only_print: bool, yes: bool
+) -> None:
     snapshot = load_snapshot(sources)
     service = _wanted_service(asked_for_service, may_ask=not (yes or only_print))
     plan = plan_with_extras(snapshot.registry, sources, agents, service)
+    if permissions:
+        plan_permissions(plan)
     _show(plan, in_full=only_print)
     if only_print:
         return
@@ -79,6 +87,7 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
     except ConfigError:  # broken settings must not bar the way out
         settings = Settings()
     plan = plan_undo(settings)
+    take_rules_back(plan)
     if settings.logins:
         try:
             plan.changes += undo_changes(sources)
