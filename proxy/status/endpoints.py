@@ -16,14 +16,19 @@ from ...config.logins import served_hosts
 from ...core.errors import RequestError
 from ...core.jsonio import Json, dumps, present
 from ...dialects.dialect import CHAT
+from ...profiles.providers import UPSTREAM
 from ...profiles.registry import AUTO_NAMES
+from ...routing.failures import AttemptError
 from ...store import reports
 from ..state.services import Services
+from ..upstream.model_list import fetch_model_list
 from . import assets, metrics
 from .document import build_status, read_ledger
 from .models import Liveness, Model, ModelList, ResetResult, SessionAttempts, Status
 from .spent import spent_status
 from .switches import switches
+
+MODEL_LIST_PATIENCE = 5  # seconds
 
 
 class _JsonResponse(JSONResponse):
@@ -56,6 +61,7 @@ class Pages:
 
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._version = version("tokenweir")  # now, since an upgrade changes what is on disk
         self.routes = [
             Route("/", self.home),
             _json_route("/healthz", self.healthz, Liveness),
@@ -75,7 +81,7 @@ class Pages:
         return RedirectResponse("/status")
 
     async def healthz(self) -> Json:
-        return {"status": "ok", "name": "tokenweir", "version": version("tokenweir")}
+        return {"status": "ok", "name": "tokenweir", "version": self._version}
 
     async def status(self, request: Request) -> Response | Json:
         """The page for a browser, and JSON for any other client."""
@@ -142,8 +148,22 @@ class Pages:
     async def events(self, request: Request) -> Response:
         return StreamingResponse(self._services.feed.stream(), 200, {"cache-control": "no-store"}, "text/event-stream")
 
+    async def _upstream_models(self) -> list[str]:
+        """What the server of `--upstream` lists now. Nothing, if it does not say."""
+        snapshot = self._services.snapshot
+        provider = snapshot.registry.default_provider
+        try:
+            async with asyncio.timeout(MODEL_LIST_PATIENCE):
+                return list(await fetch_model_list(provider, snapshot.own_key(provider), self._services.upstream))
+        except (AttemptError, TimeoutError, ValueError):
+            return []
+
     async def models(self) -> Json:
-        owners = {name: route.provider.id for name, route in self._services.snapshot.registry.profiles.items()}
+        registry = self._services.snapshot.registry
+        owners = {name: route.provider.id for name, route in registry.profiles.items()}
+        if registry.default_provider.id == UPSTREAM:  # /v1 then leads there, and not to the shipped profiles
+            own = {name: owner for name, owner in owners.items() if not registry.is_shipped(name)}
+            owners = dict.fromkeys(await self._upstream_models(), UPSTREAM) | own
         owners |= dict.fromkeys(AUTO_NAMES, "tokenweir")
         created = int(self._services.started)
         listed = [
