@@ -3,6 +3,7 @@ import { bridge } from "./bridge.js"
 import { effortTool } from "./effort-tool.js"
 import { wait } from "./wait.js"
 import { hooks } from "./hooks.js"
+import { keepProxy } from "./keeper.js"
 import { reviewer } from "./reviewer.js"
 import { scheduleTool } from "./schedule-tool.js"
 import { shellRules } from "./shell-rules.js"
@@ -10,6 +11,7 @@ import { weir } from "./weir.js"
 import { workflowTool } from "./workflow-tool.js"
 
 const FEATURES = [
+  keepProxy,
   effortTool,
   scheduleTool,
   wait,

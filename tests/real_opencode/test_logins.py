@@ -10,7 +10,7 @@ import pytest
 from tests.support.lab import is_stub
 from tests.support.opencode import VERSIONS
 from tests.support.provider import Fail, Say
-from tests.support.proxy import PATIENCE
+from tests.support.proxy import COMMAND, PATIENCE
 from tests.support.scratch import write_files
 from tests.support.terminal import needs_tmux, terminal
 from tests.support.vendor import CODEX, COPILOT, SIGN_IN, TOKEN, logged_in
@@ -233,3 +233,14 @@ def test_a_request_that_the_plugin_cannot_hook_goes_directly_and_doctor_says_so(
     received = steps(launcher.vendor)[-1]
     assert (came_directly(received), ours(received)) == (True, []), run.stderr
     assert "could not hook" in checked.stdout
+
+
+@each_version
+def test_after_setup_a_login_starts_the_proxy(version, log_in):
+    launcher = log_in(version, CODEX)
+    subprocess.run([*COMMAND, "setup", "--yes"], env=launcher.env, check=True, capture_output=True)
+
+    run = without_us(launcher, *launcher.arguments, "hello")
+
+    (received,) = steps(launcher.vendor)
+    assert (run.returncode, came_directly(received)) == (0, False)
