@@ -15,6 +15,7 @@ from ..core.jsonio import Json, as_list, as_object
 from .wiring import files
 from .wiring.addresses import PLUGIN_NAME
 from .wiring.plan import PLUGIN_FOLDER, Wiring
+from .wiring.tui_config import tui_variables
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 _VERSION_PATIENCE = 30  # seconds
@@ -101,6 +102,8 @@ class Launch:
             taken = {name.lower() for name in os.environ}
             npm = {name: value for name, value in _IMPATIENT_NPM.items() if name not in taken}
             variables |= npm | {"TOKENWEIR_STARTUP_VARIABLES": ",".join(npm)}
+        if self.version == 1 and not self.is_headless:
+            variables |= tui_variables()
         return variables
 
     @property

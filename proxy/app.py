@@ -14,6 +14,7 @@ from .state.leases import Leases
 from .state.services import Services
 from .status.endpoints import Pages
 from .status.job_spending import JobSpending
+from .status.sidebar import Sidebar
 
 
 def create_app(services: Services, token: str = "", leases: Leases | None = None) -> ASGIApp:
@@ -34,6 +35,7 @@ def create_app(services: Services, token: str = "", leases: Leases | None = None
     routes = [
         *Pages(services).routes,
         Route("/status/job-spending", JobSpending(services).answer),
+        Route("/status/sidebar/{session:path}", Sidebar(services).answer),
         Route("/status/lease", leases, methods=["POST"]),
         Route("/{path:path}", relay),
     ]

@@ -131,6 +131,14 @@ def route_records(
 ) -> dict[str, Json]:
     """By route: its recent success rate and latency, and how far into its quota it is."""
     records = defaultdict[str, Json](dict, _reliability(recent or recent_attempts(connection)))
+    for route, counts in daily_counts(connection, now).items():
+        records[route] |= counts
+    return dict(records)
+
+
+def daily_counts(connection: sqlite3.Connection, now: float) -> dict[str, Json]:
+    """By route: the requests sent today, and the day's count when it last met its limit."""
+    records = defaultdict[str, Json](dict)
     sent_today = "SELECT route, sum(requests) FROM totals WHERE day = ? AND outcome NOT IN (?, ?, ?) GROUP BY 1"
     for route, requests in connection.execute(sent_today, (int(now // DAY), *NEVER_SENT)):
         records[route]["requests_today"] = requests

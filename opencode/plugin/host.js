@@ -54,9 +54,15 @@ export class Host {
     return this.installation.run(words, { cwd: this.directory, ...options })
   }
 
-  async show({ message, variant = "info" }) {
+  async show({ message, variant = "info", title = "tokenweir", session }) {
     const duration = Math.max(NOTICE_MS, message.length * READING_MS_PER_CHARACTER)
-    await this.link.toasts.show({ title: "tokenweir", message, variant, duration })
+    await this.link.toasts.show({ title, message, variant, duration, session })
+  }
+
+  // Shows what the user asked for with `/weir TYPED`. If it is long, tui.js puts it in a dialog.
+  answer(session, typed, notice) {
+    const [subcommand] = typed.trim().toLowerCase().match(/^\S{0,20}/)
+    return this.show({ ...notice, title: `/weir ${subcommand}`.trim(), session })
   }
 
   // Runs a call of a tool. `ask` is given the name of a permission, and throws if it is refused.

@@ -1,7 +1,12 @@
-// Loaded by OpenCode 2's terminal, which alone can show a notice, and alone knows which session is on screen.
+// The plugin's part in the terminal: the sidebar and dialogs. OpenCode 1 calls `tui`, and OpenCode 2 calls `setup`.
+// In OpenCode 2 it also shows notices, and tells the server which session is on screen.
+import { isAnswer, needsDialog, showDialog } from "./dialog.js"
+import { emptySessionRemover } from "./empty-session.js"
 import { Engine } from "./engine.js"
 import { Installation } from "./installation.js"
 import { NOTICES, PRESENCE } from "./notices.js"
+import { screenVersion1, screenVersion2 } from "./screen.js"
+import { addSidebar } from "./sidebar.js"
 import { answerAsTerminal } from "./terminals.js"
 
 // This also keeps the server from unloading the folder's plugins as idle while a job waits.
@@ -14,9 +19,30 @@ function reportPresence(context, stopped) {
   })
 }
 
+async function tui(api, options) {
+  const screen = screenVersion1(api, options)
+  addSidebar(screen)
+  const removeEmptySession = emptySessionRemover(api)
+  // The server cannot tell whether this part is loaded, so it always sends a toast.
+  api.event.on("tui.toast.show", async ({ properties: notice }) => {
+    if (!isAnswer(notice)) return
+    const isLong = needsDialog(notice)
+    if (isLong) queueMicrotask(() => api.ui.toast({ message: " ", duration: 1 })) // only a toast ends a toast
+    await removeEmptySession(notice.title).catch(() => {})
+    if (isLong) showDialog(screen, notice)
+  })
+}
+
 function setup(context) {
+  const screen = screenVersion2(context)
   const stopping = new AbortController()
-  const unsubscribe = context.client.rpc(NOTICES).events.on("notice", (event) => context.ui.toast.show(event.data))
+  const unsubscribe = context.client.rpc(NOTICES).events.on("notice", ({ data: notice }) => {
+    // Every terminal on the server hears it.
+    const isAskedHere = context.ui.router.current().sessionID === notice.session
+    if (isAskedHere && needsDialog(notice)) showDialog(screen, notice)
+    else context.ui.toast.show(notice)
+  })
+  addSidebar(screen)
   reportPresence(context, stopping.signal)
   answerAsTerminal(context, stopping.signal)
   return () => {
@@ -25,4 +51,4 @@ function setup(context) {
   }
 }
 
-export default { id: "tokenweir", setup }
+export default { id: "tokenweir", tui, setup }

@@ -5,6 +5,7 @@ import { HostVersion2 } from "./host-version2.js"
 import { Link } from "./link.js"
 import { hookLoginsVersion2 } from "./logins-version2.js"
 import { NOTICES } from "./notices.js"
+import { serveSidebar } from "./sidebar-lines.js"
 import { keepTitlesVersion2, startVersion2 } from "./start.js"
 
 // What any hook on a request says about the call behind it.
@@ -22,6 +23,7 @@ export async function setup(context) {
   const notices = await context.rpc.register(NOTICES, {})
   const folders = [context.location?.project?.directory, context.location?.directory]
   const link = new Link(context.options, (notice) => notices.events.emit("notice", notice), folders)
+  await serveSidebar(context, link)
   await context.model.transform((models) => {
     startVersion2(models, context.options?.autoProvider)
     keepTitlesVersion2(models)

@@ -34,6 +34,6 @@ export async function weir(host) {
   await host.command({
     name: "weir",
     description: `tokenweir: ${SUBCOMMANDS.map(({ name }) => name).join(", ")}`,
-    execute: async (session, typed) => host.show(await answer(host, session, typed)),
+    execute: async (session, typed) => host.answer(session, typed, await answer(host, session, typed)),
   })
 }

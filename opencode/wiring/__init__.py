@@ -4,6 +4,7 @@
 `plan` works out the changes, with `unroutable` (who must be left alone), `picker` (the model list)
 and `default_model` (keeping OpenCode's own choice). `snippet` is the config to paste by hand,
 and `kept_addresses` holds on to an address that the config has lost. `logins` finds those that the plugin can carry.
+`tui_config` makes the file from which OpenCode 1 loads the sidebar.
 
 It reads OpenCode's files and the environment, and changes none of them: `install` and `launch` apply its plans.
 """

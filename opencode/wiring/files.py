@@ -45,6 +45,11 @@ def global_files() -> list[Path]:
     return [config_dir() / name for name in CONFIG_NAMES]
 
 
+def tui_files() -> list[Path]:
+    """The global config of OpenCode 1's terminal, weakest first."""
+    return [config_dir() / "tui.json", config_dir() / "tui.jsonc"]
+
+
 def named_files() -> list[Path]:
     """What OPENCODE_CONFIG names, which a project's files outrank."""
     return _existing([Path(os.environ.get("OPENCODE_CONFIG", ""))])

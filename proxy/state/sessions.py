@@ -188,6 +188,10 @@ class Sessions:
     def note_spent(self, session_id: str, turn: SpentTurn) -> None:
         self._change(session_id, spent=turn)
 
+    def asked_for(self, session_id: str) -> str:
+        """The route or `auto` name in the session's last main request. Looking keeps no session from eviction."""
+        return self._states.get(session_id, SessionState()).asked
+
     def spent_turn(self, session_id: str) -> SpentTurn | None:
         """Asking makes no session, so that questions about unknown ones evict none."""
         if session_id not in self._states:

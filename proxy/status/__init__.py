@@ -5,6 +5,7 @@
 - `document.py`: builds the status, also for `tokenweir status` when no proxy runs.
 - `route_state.py`: the one word for how a route stands.
 - `jobs.py`: the names and outcomes of jobs, from the engine's summary.
+- `sidebar.py`: the lines of the block in OpenCode's sidebar.
 - `metrics.py`: the same figures for Prometheus.
 - `assets.py` and `page/`: the status page.
 

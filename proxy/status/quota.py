@@ -36,7 +36,7 @@ def shared_counts(registry: Registry, records: dict[str, Json], limits_met: dict
     members: dict[str, set[str]] = {}
     for name in {*records, *limits_met, *(name for met in limits_met.values() for name in met.requests)}:
         route = registry.find(name)
-        if route and _shares_a_count(route):
+        if route and shares_a_count(route):
             members.setdefault(route.provider.id, set()).add(name)
     return [
         {
@@ -48,7 +48,7 @@ def shared_counts(registry: Registry, records: dict[str, Json], limits_met: dict
     ]
 
 
-def _shares_a_count(route: Route) -> bool:
+def shares_a_count(route: Route) -> bool:
     return route.provider.kind in data("quota")["shared_by_free_models"] and not route.paid
 
 
