@@ -137,13 +137,7 @@ class Pages:
             routes = services.snapshot.registry.to_reset(profile) if profile else None
         except RequestError as error:
             return _JsonResponse(CHAT.writer.error(error.status, error.code, str(error)), error.status)
-        cleared = services.health.reset(routes)
-        services.sessions.release_pins(routes)
-        services.quotas.reset(routes)
-        services.token_caps.clear()
-        services.refused_fields.clear()
-        await services.saved()
-        return {"cleared": cleared}
+        return {"cleared": await services.reset(routes)}
 
     async def events(self, request: Request) -> Response:
         return StreamingResponse(self._services.feed.stream(), 200, {"cache-control": "no-store"}, "text/event-stream")
