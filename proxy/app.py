@@ -14,11 +14,8 @@ from .state.leases import Leases
 from .state.services import Services
 from .status.endpoints import Pages
 from .status.job_spending import JobSpending
-<<<<<<< ours
 from .status.sidebar import Sidebar
-=======
 from .weir.endpoint import Weir
->>>>>>> theirs
 
 
 def create_app(services: Services, token: str = "", leases: Leases | None = None) -> ASGIApp:
@@ -39,11 +36,8 @@ def create_app(services: Services, token: str = "", leases: Leases | None = None
     routes = [
         *Pages(services).routes,
         Route("/status/job-spending", JobSpending(services).answer),
-<<<<<<< ours
         Route("/status/sidebar/{session:path}", Sidebar(services).answer),
-=======
         Route("/status/weir", Weir(services).answer, methods=["POST"]),
->>>>>>> theirs
         Route("/status/lease", leases, methods=["POST"]),
         Route("/{path:path}", relay),
     ]
