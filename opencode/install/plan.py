@@ -82,7 +82,9 @@ def plan_setup(registry: Registry, wanted_files: dict[Path, str]) -> Plan:
     upstreams = _still_needed(earlier, users_own, settings) | _replaced_addresses(wiring, users_own, settings)
 
     wanted = {_strongest_file(): dict(_settings_to_write(wiring, users_own))}
-    wanted.setdefault(_plugin_list_file(), {})[PLUGINS] = _plugin_options(wiring, registry, upstreams)
+    options = _plugin_options(wiring, registry, upstreams)
+    wanted.setdefault(_plugin_list_file(), {})[PLUGINS] = options
+    wanted[_tui_file()] = {PLUGINS: {name: options[name] for name in ("origin", "token") if name in options}}
     drafts = {file: _draft(file, earlier) for file in dict.fromkeys([*_edited_files(earlier), *wanted])}
     changes: list[FileChange] = []
     for file, draft in drafts.items():
@@ -183,6 +185,15 @@ def _strongest_file() -> Path:
     if commented.exists():
         return commented
     return plain
+
+
+def _tui_file() -> Path:
+    """Where OpenCode 1's terminal finds the sidebar. It adds this file's plugins to those of tui.json.
+
+    Making tui.json would stop OpenCode 1 from moving an old theme there, and OpenCode 2 would copy our entry from it.
+    """
+    _plain, commented = files.tui_files()
+    return commented
 
 
 def _plugin_list_file() -> Path:

@@ -435,3 +435,12 @@ def test_real_opencode_goes_through_the_proxy_and_its_agents_cannot_edit(
     assert ("Untracked files" in results[3]) == (agent != "locate")
     assert {file.name: file.read_text() for file in client.project.glob("*.txt")} == {"a.txt": "hello\n"}
     assert agent in proxy.log()  # only the plugin knows a custom agent's name
+
+
+def test_the_sidebar_is_listed_beside_the_users_own_terminal_config_and_taken_back(folder):
+    write_files(folder, {"tui.jsonc": '// Mine.\n{"theme": "nord", "plugin": ["one"]}'})
+    before = snapshot(folder)
+    setup("--yes")
+    assert read_jsonc(folder / "tui.jsonc") == {"theme": "nord", "plugin": ["one", PLUGIN]}
+    setup("--undo", "--yes")
+    assert snapshot(folder) == before

@@ -72,7 +72,7 @@ def test_the_user_is_shown_what_a_tool_would_do_and_weir_calls_no_model(painter,
         shown = screen.showing("There is no /weir sing.")
         print(shown)
 
-    assert shown.count("/weir sing") == 1
+    assert shown.count("/weir sing") == 2  # in the title and the answer, and not as a message
     assert "error" not in shown.lower()
     assert len(provider.requests) == requests
 
