@@ -73,7 +73,7 @@ def ensure_engine(sources: Sources) -> EngineClient:
             return engine
         if started and started.poll():
             last_words = log_file().read_text(errors="replace").strip().rpartition("\n")[2]
-            raise TokenweirError(f"the jobs engine did not start: {last_words} ({log_file()})")
+            raise TokenweirError(f"the jobs engine did not start: {last_words}; see {log_file()}")
         is_starting = started is not None and started.poll() is None
         if not is_starting and not engine_lives():
             started = start_engine(sources)

@@ -90,7 +90,7 @@ def await_proxy(sources: Sources, settings: Settings) -> None:
             return
         if has_exited:
             last_words = log_file().read_text(errors="replace").strip().rpartition("\n")[2]
-            raise TokenweirError(f"the proxy did not start: {last_words.removeprefix('tokenweir: ')} ({log_file()})")
+            raise TokenweirError(f"the proxy did not start: {last_words.removeprefix('tokenweir: ')}; see {log_file()}")
         if started is None:
             started = _start(sources, settings)
         time.sleep(0.05)

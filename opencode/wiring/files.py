@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ...config.files import expanded as expanded_path
 from ...config.jsonc import read_jsonc, read_text
 from ...config.schema import merged
 from ...core.errors import ConfigError
@@ -130,7 +131,7 @@ def _key_in(value: str) -> str:
     if not reference:
         return value
     with suppress(ConfigError):
-        return read_text(config_dir() / Path(reference[1]).expanduser()).strip()
+        return read_text(config_dir() / expanded_path(reference[1])).strip()
     return ""
 
 
