@@ -87,10 +87,11 @@ class Sidebar:
             yield Line(allowance_left(allowance, now))
         if allowances:
             return
-        counts = ledger["counts"].get(route.id, {})
+        counts: Json = ledger["counts"].get(route.id, {})
         if shares_a_count(route):
             shared = shared_counts(self._services.snapshot.registry, ledger["counts"], ledger["limits_met"])
-            counts = {each["provider"]: each for each in shared}.get(route.provider.id, counts)
+            by_provider: dict[str, Json] = {each["provider"]: each for each in shared}
+            counts = by_provider.get(route.provider.id, counts)
         if "requests_at_last_limit" in counts:
             for part in sent_today({"requests_today": 0} | counts).split("; "):
                 yield Line(part)

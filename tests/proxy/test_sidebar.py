@@ -69,3 +69,9 @@ def test_pending_jobs_are_counted_even_before_an_answer(proxy):
     summary = {"open": 2, "jobs": [job | {"state": "pending", "due": NOON + 600}]}
     write_files(summary_file().parent, {summary_file().name: summary})
     assert list(lines(proxy)) == ["No answer through the proxy yet", "Jobs: 2 pending, next in 10m"]
+
+
+def test_with_no_reported_quota_the_days_count_is_set_against_the_last_limit(proxy):
+    record(proxy)
+    record(proxy, outcome="quota")
+    assert "the last limit came at 1" in lines(proxy)
