@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+from pydantic import ConfigDict, Field, StringConstraints, ValidationError, field_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from ..config.files import expanded, read_yaml
+from ..config.schema import Section
 from ..core.errors import ConfigError
+from ..core.jsonio import as_object
 from .git import GitError, holds, resolve, top_folder
 from .suite import exercises
 
@@ -38,10 +40,10 @@ class Task:
     grading_files: Mapping[str, str] = field(default_factory=dict[str, str], repr=False, hash=False)
 
 
-class _Entry(BaseModel):
+class _Entry(Section):
     """A task as it is typed."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(coerce_numbers_to_str=False)  # as a number, the commit 0123456 has lost its zero
 
     name: _Text
     prompt: _Text
@@ -71,7 +73,7 @@ class _Entry(BaseModel):
     @field_validator("restore", "dependencies")
     @classmethod
     def _inside_the_copy(cls, given: list[str]) -> list[str]:
-        paths = [PurePosixPath(text) for text in given]
+        paths = [PurePosixPath(text.replace("\\", "/")) for text in given]
         for path in paths:
             if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
                 raise ValueError(f"{path} is not a file or folder inside the repository")
@@ -80,10 +82,10 @@ class _Entry(BaseModel):
 
 def load_tasks(path: Path) -> list[Task]:
     """The tasks in a YAML file, with each ref resolved to a commit. Raises `ConfigError`, naming the task at fault."""
-    document: Any = read_yaml(path)
+    document: list[Any] = [(str(key).lower(), value) for key, value in as_object(read_yaml(path)).items()]
     match document:
-        case {"tasks": [_, *_], **others} if not others:
-            entries: list[Any] = document["tasks"]
+        case [("tasks", [_, *_] as listed)]:
+            entries: list[Any] = listed
         case _:
             raise ConfigError(f"{path}: expected only `tasks:`, with a list in which each has a name, prompt and grade")
     tasks: dict[str, Task] = {}
@@ -108,8 +110,10 @@ def _problem(error: ValidationError) -> str:
     match first["type"]:
         case "model_type":
             return f"expected a mapping, with keys from: {known}"
-        case "extra_forbidden":
-            return f"unknown key `{key}`; the keys are: {known}"
+        case "unknown_key":
+            return f"unknown key `{first.get('ctx', {})['key']}`; the keys are: {known}"
+        case "repeated_key":
+            return f"`{first.get('ctx', {})['key']}` is set twice; remove one"
         case "missing":
             return f"`{key}` is missing"
         case "string_type":

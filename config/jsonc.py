@@ -13,6 +13,7 @@ from ..core.errors import ConfigError
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
 REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")  # OpenCode fills these in before it parses, so they need no quotes
+_CURLY_QUOTES = ("\u2018", "\u2019", "\u201c", "\u201d", "\u201e")
 _SCALARS = json.JSONDecoder()
 
 
@@ -121,7 +122,16 @@ def value_of(text: str, source: object) -> Any:
     try:
         return parse(text).value
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{source}: line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ConfigError(f"{source}: {place}: not valid JSON: {_problem(error)}") from None
+
+
+def _problem(error: json.JSONDecodeError) -> str:
+    if error.doc.startswith(_CURLY_QUOTES, error.pos):
+        return "it has curly quotes; use straight ones"
+    if "escape" in error.msg:
+        return "a backslash begins an escape; double it, or use forward slashes in a path"
+    return error.msg
 
 
 def read_jsonc(path: Path) -> Any:

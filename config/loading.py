@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import ConfigError
+from .file_names import as_named, check_name
 from .files import expanded, read_yaml
 from .hooks import Hooks
 from .paths import config_dir
 from .schema import merged, validated
 from .settings import Settings
 from .trial import Trial
+
+_USUAL_NAME = "tokenweir.yml"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Sources:
 
     def load(self) -> Settings:
         """Read and merge every source. Each is checked alone first, so that an error names the right one."""
+        if not self.named:
+            check_name(config_dir() / _USUAL_NAME)
         layers = {
             str(self.file): read_yaml(self.file) if self.named or _is_there(self.file) else {},
             "TOKENWEIR_* variables": _environment(),
@@ -52,11 +57,7 @@ class Sources:
 
 
 def usual_file() -> Path:
-    usual = config_dir() / "tokenweir.yml"
-    other = config_dir() / "tokenweir.yaml"
-    if _is_there(other) and not _is_there(usual):
-        return other
-    return usual
+    return as_named(config_dir() / _USUAL_NAME)
 
 
 def global_hooks() -> Hooks:

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.reader import Reader, ReaderError
 
 from ..core.errors import ConfigError
-from .jsonc import read_text
+from .files import read_bytes
 from .paths import write_atomically
 from .schema import listed
 
@@ -21,10 +22,13 @@ _UP_TO_COLON = re.compile(r"[ \t]*:")
 
 
 def edit_file(file: Path, edit: Callable[[str], str]) -> None:
-    """Saves what `edit` makes of a file's text. A missing file counts as empty."""
-    text = read_text(file) if file.exists() else ""
+    """Saves what `edit` makes of a file's text, in the same encoding. A missing file counts as empty."""
+    content = read_bytes(file) if file.exists() else b""
     try:
-        write_atomically(file, edit(text).encode())
+        encoding = Reader(content).encoding or "utf-8"
+        write_atomically(file, edit(content.decode(encoding)).encode(encoding))
+    except (ReaderError, UnicodeDecodeError):
+        raise ConfigError(f"{file}: not UTF-8 text; save it as UTF-8") from None
     except ConfigError as error:
         raise ConfigError(f"{file}: {error}") from None
     except OSError as error:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from ..config.file_names import as_named, check_name
+from ..config.files import read_data
 from ..config.jsonc import read_jsonc
 from ..config.loading import Sources
 from ..config.paths import PACKAGE
@@ -41,17 +43,27 @@ def load_profiles(settings: Settings, sources: Sources) -> dict[str, Loaded]:
         profiles[name] = Loaded(profile, "tokenweir", shipped=True, own_fallback=False)
     for folder in sources.folders:
         for name, given, path in _read_folder(folder):
+            name = _shipped_spelling(name, profiles)
             profiles[name] = _laid_over(profiles.get(name), given, str(path))
     for name, given in settings.profiles.items():
+        name = _shipped_spelling(name, profiles)
         profiles[name] = _laid_over(profiles.get(name), given, str(sources.file), ("profiles", name))
     return profiles
 
 
+def _shipped_spelling(name: str, profiles: dict[str, Loaded]) -> str:
+    """Shipped ids are in lower case, and a user's profile changes one of them in whichever case it is typed."""
+    if name.lower() in profiles:
+        return name.lower()
+    return name
+
+
 def _read_folder(folder: Path) -> Iterator[tuple[str, object, Path]]:
     """The id, content and path of each profile file. A file that states no id takes its own name."""
+    check_name(folder / "profiles")
     named_in: dict[str, Path] = {}
     for path in profile_files(folder):
-        given = read_jsonc(path)
+        given = read_data(path)
         ids = (value for key, value in as_object(given).items() if key.lower() == "id" and value)
         name = str(next(ids, path.stem)).strip()
         if name in named_in:
@@ -80,11 +92,12 @@ def _with_target(given: Json, below: Profile) -> Json:
 
 
 def profile_files(folder: Path) -> list[Path]:
-    """The profile files in a config folder."""
+    """The profile files in a config folder. Editors keep their copies in hidden files and folders."""
+    home = as_named(folder / "profiles")
     return sorted(
         path
-        for path in (folder / "profiles").rglob("*")
+        for path in home.rglob("*")
         if path.suffix.lower() in (".json", ".jsonc")
         and path.name.lower() not in NOT_PROFILES
-        and not path.name.startswith(".")
+        and not any(name.startswith(".") for name in path.relative_to(home).parts)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from ..config.file_names import as_named, check_name
 from ..config.files import read_yaml
 from ..config.paths import PACKAGE
 from ..config.schema import Retention, validated
@@ -14,6 +15,11 @@ from .providers import Provider
 from .schema import Terms
 
 STRICTNESS: dict[Retention, int] = {"local": 3, "zero-retention": 2, "retained": 1, "may-train": 0, "unknown": 0}
+_FILE_NAME = "retention.yml"
+
+
+def retention_file(folder: Path) -> Path:
+    return as_named(folder / _FILE_NAME)
 
 
 def read_terms(path: Path, read: Callable[[Path], object] = read_yaml) -> list[Terms]:
@@ -28,12 +34,14 @@ class RetentionTable:
     """The entries of every retention.yml: the user's, and the shipped one."""
 
     def __init__(self, folders: list[Path]) -> None:
-        files = [folder / "retention.yml" for folder in reversed(folders)]
+        for folder in folders:
+            check_name(folder / _FILE_NAME)
+        files = [retention_file(folder) for folder in reversed(folders)]
         own = [(file, terms) for file in files if file.exists() for terms in read_terms(file)]
         self._own = [terms for _, terms in own]
         # To be checked: a mistyped provider would leave a stricter class unapplied.
         self.providers_named = [(file, terms.provider) for file, terms in own]
-        self._shipped = read_terms(PACKAGE / "retention.yml", read_shipped)
+        self._shipped = read_terms(PACKAGE / _FILE_NAME, read_shipped)
 
     def terms(self, provider: Provider, model: str, paid: bool) -> Terms:
         """What the provider may do with a prompt to this model. The user's word outranks the shipped table."""

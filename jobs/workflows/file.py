@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, field_serializer
 
-from ...config.files import read_yaml
-from ...config.jsonc import read_jsonc
+from ...config.files import read_data
 from ...config.schema import validated
 from ...config.spend import Amount
 from ...core.errors import ConfigError
@@ -49,10 +48,7 @@ def read_workflow(path: Path) -> WorkflowFile:
     """Raises `ConfigError`, naming the file and the cause. A workflow with no name takes the file's."""
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise ConfigError(f"{path}: too large; a workflow file may have {LARGEST_FILE:,} bytes")
-    read = read_yaml
-    if path.suffix.lower() in (".json", ".jsonc"):
-        read = read_jsonc
-    workflow = validated(WorkflowFile, read(path), str(path))
+    workflow = validated(WorkflowFile, read_data(path), str(path))
     if "name" in workflow.model_fields_set:
         return workflow
     return workflow.model_copy(update={"name": path.stem[:80]})

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ...config.files import read_yaml
-from ...config.jsonc import read_text, skip_blank
+from ...config.files import decoded, read_bytes, read_yaml
+from ...config.jsonc import skip_blank
 from ...config.loading import Sources
 from ...config.paths import config_dir
 from ...config.settings import Settings
@@ -17,6 +17,7 @@ from ...opencode.wiring.kept_addresses import last_good_upstreams
 from ...profiles import catalog_cache
 from ...profiles.loading import profile_files, shipped_order
 from ...profiles.registry import Registry
+from ...profiles.retention import retention_file
 from ...snapshot.keys import Keyring
 from ...snapshot.snapshot import ConfigSnapshot, load_snapshot
 from ...snapshot.warnings import unresolved
@@ -95,7 +96,7 @@ def _protective_files(snapshot: ConfigSnapshot) -> dict[Path, str]:
     """The files whose loss would leave defaults that may protect less, each with its way of saying nothing."""
     sources = snapshot.sources
     shipped = shipped_order()
-    files = {sources.file: "{}"} | {folder / "retention.yml": "[]" for folder in sources.folders}
+    files = {sources.file: "{}"} | {retention_file(folder): "[]" for folder in sources.folders}
     for name, loaded in snapshot.registry.loaded.items():
         if name in shipped and (loaded.profile.retention or loaded.own_fallback or not loaded.shipped):
             files[Path(loaded.source)] = "{}"
@@ -106,7 +107,7 @@ def _has_content(file: Path) -> bool:
     if not file.exists():
         return False
     if file.suffix.lower().startswith(".json"):
-        text = read_text(file)
+        text = decoded(read_bytes(file), file)
         return skip_blank(text, 0) < len(text)
     return read_yaml(file) is not None
 
@@ -124,5 +125,5 @@ def _fingerprint(sources: Sources) -> list[tuple[Path, float]]:
     files = [sources.file, *config_dir().glob("*.*"), catalog_cache.catalog_file(), catalog_cache.lists_file()]
     files += [*opencode_files.global_files(), opencode_files.auth_file()]
     for folder in sources.folders:
-        files += [folder / "retention.yml", *profile_files(folder)]
+        files += [retention_file(folder), *profile_files(folder)]
     return [(file, catalog_cache.modified(file)) for file in files]

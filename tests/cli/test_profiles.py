@@ -216,7 +216,7 @@ def test_yes_adds_to_the_allow_list_as_it_is_typed(before, after):
     [
         (f"default_profile: &usual {GLM}\nroles: {{title: *usual}}\n".encode(), "cannot be edited safely"),
         (b"port: [", "not valid YAML"),
-        ("port: 1".encode("utf-16"), "save it as UTF-8"),
+        ("port: 1 # é".encode("latin-1"), "save it as UTF-8"),
     ],
 )
 def test_a_file_that_cannot_be_edited_is_left_alone(content, cause):
