@@ -85,7 +85,7 @@ def load_tasks(path: Path) -> list[Task]:
     document: list[Any] = [(str(key).lower(), value) for key, value in as_object(read_yaml(path)).items()]
     match document:
         case [("tasks", [_, *_] as listed)]:
-            entries: list[Any] = listed
+            entries: Sequence[Any] = listed
         case _:
             raise ConfigError(f"{path}: expected only `tasks:`, with a list in which each has a name, prompt and grade")
     tasks: dict[str, Task] = {}

@@ -4,6 +4,7 @@ import asyncio
 import select
 import sys
 
+from ..config.files import decoded
 from ..config.loading import Sources
 from ..config.schema import Category
 from ..core import limits
@@ -66,7 +67,12 @@ def _read_stdin() -> str:
     content = sys.stdin.buffer.read(limits.BODY_BYTES + 1)
     if len(content) > limits.BODY_BYTES:
         raise TokenweirError(f"the piped text is larger than {limits.BODY_BYTES >> 20} MB; pipe in a part of it")
-    return content.decode("utf-8-sig", errors="replace")
+    text = decoded(content, "the piped text", errors="replace")  # one stray byte should not keep a log from being read
+    if "\ufffd" in text:
+        print(
+            "tokenweir: some of the piped text is not UTF-8, and is sent as \ufffd. Convert it first.", file=sys.stderr
+        )
+    return text
 
 
 def _print_piece(piece: str) -> None:

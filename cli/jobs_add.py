@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from ..client.agent_shell import refuse_in_agent_shell
 from ..client.engine import call
-from ..config.files import expanded
+from ..config.files import decoded, expanded
 from ..config.loading import Sources
 from ..core.errors import ConfigError
 from ..core.jsonio import Json
@@ -43,7 +43,10 @@ def _read(prompt: str | None) -> str:
         return prompt.encode(errors="replace").decode()
     if sys.stdin.isatty():
         raise ConfigError("give the prompt as an argument, or pipe it in")
-    return sys.stdin.buffer.read(_MOST_READ).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    content = sys.stdin.buffer.read(_MOST_READ + 1)
+    if len(content) > _MOST_READ:
+        raise ConfigError("the piped prompt is too long; keep the text in a file, and name that file in the prompt")
+    return decoded(content, "the piped prompt").replace("\r\n", "\n")
 
 
 def _show(answer: Json, zone: ZoneInfo) -> None:

@@ -25,10 +25,10 @@ _ADVICE = {
 }
 
 
-def decoded(content: bytes, source: object) -> str:
+def decoded(content: bytes, source: object, errors: str = "strict") -> str:
     """The text of UTF-8, or of the UTF-16 that PowerShell writes, without its byte order mark."""
     try:
-        return content.decode(json.detect_encoding(content))
+        return content.decode(json.detect_encoding(content), errors)
     except UnicodeDecodeError:
         raise ConfigError(f"{source}: not UTF-8 text; save it as UTF-8") from None
 

@@ -25,7 +25,8 @@ def edit_file(file: Path, edit: Callable[[str], str]) -> None:
     """Saves what `edit` makes of a file's text, in the same encoding. A missing file counts as empty."""
     content = read_bytes(file) if file.exists() else b""
     try:
-        encoding = Reader(content).encoding or "utf-8"
+        reader: Any = Reader(content)
+        encoding: str = reader.encoding  # names the byte order, and leaves its mark in the text
         write_atomically(file, edit(content.decode(encoding)).encode(encoding))
     except (ReaderError, UnicodeDecodeError):
         raise ConfigError(f"{file}: not UTF-8 text; save it as UTF-8") from None

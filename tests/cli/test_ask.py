@@ -54,6 +54,17 @@ def test_piped_text_follows_the_argument(prompt_sent, pipe, args, piped, expecte
     assert prompt_sent(*args) == expected
 
 
+def test_text_that_powershell_saved_is_read(prompt_sent, pipe):
+    send(pipe, "+ café".encode("utf-16"))
+    assert prompt_sent() == "+ café"
+
+
+def test_text_in_another_encoding_is_sent_with_a_word(prompt_sent, pipe, capsys):
+    send(pipe, "+ café".encode("latin-1"))
+    assert prompt_sent() == "+ caf\ufffd"
+    assert "not UTF-8" in capsys.readouterr().err
+
+
 def test_a_silent_pipe_is_given_up_with_a_word(prompt_sent, capsys):
     assert prompt_sent("hello") == "hello"
     assert "Add --stdin" in capsys.readouterr().err

@@ -32,6 +32,24 @@ def test_the_agents_shell_is_pointed_to_the_tool():
     assert not jobs_dir().exists()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_piped_prompt_reads_the_same_however_it_was_saved(encoding, monkeypatch):
+    orders = []
+    monkeypatch.setattr("tokenweir.cli.jobs_add.call", lambda sources, path, order, patience: orders.append(order))
+    jobs("add", "--in", "1h", "--session", "ses_1", "--json", input="Tidy\r\nthe café".encode(encoding))
+    assert [order["prompt"] for order in orders] == ["Tidy\nthe café"]
+
+
+@pytest.mark.parametrize(
+    ("piped", "cause"),
+    [("café".encode("latin-1"), "not UTF-8"), (b"a" * 1_000_001, "too long")],
+    ids=["Latin-1", "long"],
+)
+def test_a_piped_prompt_that_would_arrive_changed_is_refused(piped, cause):
+    assert cause in str(jobs("add", "--in", "1h", input=piped).exception)
+    assert not jobs_dir().exists()
+
+
 def test_a_record_shows_its_outcome_with_escapes_as_text(capsys):
     result = Result(reason="bad\x1b[2J", text="done\x1b]52;c;eA==\x07", diff="+\tx = 1\x9b2J\n", cost=0.25)
     job = Job(kind=Kind.FIRING, directory="/shop", state=State.FAILED, result=result).model_dump(mode="json")
