@@ -60,7 +60,10 @@ def find_engine() -> EngineClient | None:
 def ensure_engine(sources: Sources) -> EngineClient:
     """The running engine, started first if need be. One from before an upgrade is replaced, unless it is busy."""
     if not find_spec("dbos"):
-        raise TokenweirError("jobs need the `jobs` extra. In tokenweir's folder, run: pipx install --force '.[jobs]'")
+        raise TokenweirError(
+            "jobs need the `jobs` extra. In tokenweir's folder, run: pipx install --force '.[jobs]'. "
+            "For a wheel or a git URL, run: pipx install --force 'tokenweir[jobs] @ URL'"
+        )
     url = sources.load().jobs.database_url
     old = find_engine()
     if old and not _gives_way(old, url):
