@@ -54,7 +54,8 @@ export class Host {
     return this.installation.run(words, { cwd: this.directory, ...options })
   }
 
-  async show({ message, variant = "info", title = "tokenweir", session }) {
+  // OpenCode 2 refuses a notice in which a field is undefined.
+  async show({ message, variant = "info", title = "tokenweir", session = null }) {
     const duration = Math.max(NOTICE_MS, message.length * READING_MS_PER_CHARACTER)
     await this.link.toasts.show({ title, message, variant, duration, session })
   }

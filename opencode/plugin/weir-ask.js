@@ -93,7 +93,7 @@ export const ask = {
     if (!auto) throw new Error(`OpenCode's list of models lacks ${AUTO_TITLE}. Run \`tokenweir setup\`, and restart.`)
     const title = `/weir ask ${text.replace(/\s+/g, " ").slice(0, TITLE_CHARACTERS).toWellFormed()}`
     const child = await children.open(session, title, auto.providerID)
-    await host.show({ message: await relay(host, "before-ask", child) })
+    await host.show({ message: await relay(host, "before-ask", child), session })
     const answer = await answerInTime(children, child, text, auto.providerID)
     return `${answer.trim() || "The model gave no text."}\n\n${await relay(host, "after-ask", child)}`
   },
