@@ -213,12 +213,12 @@ GEMINI = {"promptTokenCount": 100, "cachedContentTokenCount": 50, "candidatesTok
 @pytest.mark.parametrize(
     ("path", "reply", "expected"),
     [
-        ("embeddings", VECTORS | {"usage": {"prompt_tokens": 100, "total_tokens": 100}}, ("priced", 100)),
-        ("embeddings", {"usage": {"total_tokens": 100}} | VECTORS, ("priced", 100)),
-        ("embeddings", {"usage": {"prompt_tokens": 100, "cost": 0.001}}, ("stated", 1000)),
-        ("completions", {"choices": [{"text": "four" * 10}]}, ("estimated", 3 + 100)),
-        ("models/a:generateContent", {"usageMetadata": GEMINI}, ("priced", 50 + 5 + 50)),
-        ("images/generations", {"data": []}, ("unknown", 0)),
+        ("/embeddings", VECTORS | {"usage": {"prompt_tokens": 100, "total_tokens": 100}}, ("priced", 100)),
+        ("/embeddings", {"usage": {"total_tokens": 100}} | VECTORS, ("priced", 100)),
+        ("/embeddings", {"usage": {"prompt_tokens": 100, "cost": 0.001}}, ("stated", 1000)),
+        ("/completions", {"choices": [{"text": "four" * 10}]}, ("estimated", 3 + 100)),
+        ("/models/a:streamGenerateContent", {"usageMetadata": GEMINI}, ("priced", 50 + 5 + 50)),
+        ("/images/generations", {"data": []}, ("unknown", 0)),
     ],
 )
 def test_a_relayed_call_has_a_row(row_for, path, reply, expected):
@@ -243,4 +243,4 @@ def test_counting_tokens_has_no_row(open_proxy, network):
     ],
 )
 def test_a_relayed_call_believes_only_a_top_level_cost(row_for, reply, expected):
-    assert cost_in(row_for(reply, path="models/a:streamGenerateContent", body={"contents": []})) == expected
+    assert cost_in(row_for(reply, path="/models/a:streamGenerateContent", body={"contents": []})) == expected
