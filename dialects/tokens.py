@@ -39,7 +39,7 @@ _KINDS = _classes(
 )
 _LETTERS = _classes(a=string.ascii_letters)
 _ODDITIES = _classes(r="jkqvxz", t="\t\r")  # letters that are rare in English are a sign of words that get split
-# For each table, the tokens of each occurrence of a pattern in the translated text. docs/pruning.md has the accuracy.
+# For each table, the tokens of each occurrence of a pattern in the translated text. See docs/context-window.md.
 _WEIGHTS = {
     _KINDS: {b"d": 1, b" d": 0.7, b"p": 0.7, b"n": 1, b"w": 0.65, b"A": 0.2, b"aA": 1.3},
     _LETTERS: {b" a": 0.9, b"a" * 8: 0.5, b"a" * 12: 4},  # a word, a long one, and a run too long to be one

@@ -1,4 +1,4 @@
-"""The JSON behind /status and `tokenweir status`. docs/status.md gives its shape."""
+"""The JSON behind /status and `tokenweir status`. docs/status-api.md gives its shape."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence

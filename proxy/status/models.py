@@ -1,4 +1,4 @@
-"""The JSON that the status endpoints answer with. docs/status.md says what each field means.
+"""The JSON that the status endpoints answer with. docs/status-api.md says what each field means.
 
 Times are Unix seconds, and money is US dollars.
 """
