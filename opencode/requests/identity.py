@@ -12,7 +12,7 @@ from ...dialects.parts import Kind, Part
 from . import prompts
 
 ROLE_HEADER = "x-tokenweir-role"
-EFFORT_ORIGIN_HEADER = "x-tokenweir-effort"
+EFFORT_ORIGIN_HEADER = "x-tokenweir-effort"  # who picked the effort: `user`, or `default` for OpenCode
 CLIENT_HEADER_PREFIX = "x-opencode-"
 ZEN_SESSION_HEADER = "x-opencode-session"  # OpenCode 1 sends it only to providers named opencode*
 SIDE_ROLES = ("title", "compaction")
