@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from ...core.jsonio import Json, as_text, objects
-from .driver import Outcome
+from ...core.jsonio import Json, as_object, as_text, objects
+from .driver import Agent, Outcome, Rule
 from .transport import ApiError
 
 OUR_MESSAGES = "msg_weir"
@@ -23,6 +23,11 @@ def derived_id(prefix: str, *names: str) -> str:
 
 def message_id(session: str, key: str) -> str:
     return derived_id(OUR_MESSAGES, session, key)
+
+
+def agent_of(name: str, listed: Json, rules: tuple[Rule, ...]) -> Agent:
+    model = model_name(as_object(listed.get("model")))
+    return Agent(name, listed["mode"], model, rules, bool(listed.get("hidden")))
 
 
 def model_reference(model: str | None) -> Json | None:

@@ -34,16 +34,8 @@ class Version1:
         return replace(self, directory=directory)
 
     async def agents(self) -> list[Agent]:
-        return [
-            Agent(
-                agent["name"],
-                agent["mode"],
-                model_name(as_object(agent.get("model"))),
-                _rules(agent),
-                bool(agent.get("hidden")),
-            )
-            for agent in objects(await self._get("/agent"))
-        ]
+        listed = objects(await self._get("/agent"))
+        return [common.agent_of(agent["name"], agent, _rules(agent)) for agent in listed]
 
     async def models(self) -> list[str]:
         providers = objects(dig(await self._get("/config/providers"), "providers"))

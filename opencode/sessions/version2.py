@@ -26,16 +26,8 @@ class Version2:
         return replace(self, directory=directory)
 
     async def agents(self) -> list[Agent]:
-        return [
-            Agent(
-                agent["id"],
-                agent["mode"],
-                model_name(as_object(agent.get("model"))),
-                _rules(agent),
-                bool(agent.get("hidden")),
-            )
-            for agent in objects(await self._of_folder("/agent"))
-        ]
+        listed = objects(await self._of_folder("/agent"))
+        return [common.agent_of(agent["id"], agent, _rules(agent)) for agent in listed]
 
     async def models(self) -> list[str]:
         return [f"{model['providerID']}/{model['id']}" for model in objects(await self._of_folder("/model"))]
