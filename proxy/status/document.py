@@ -41,7 +41,7 @@ _RECORD_DEFAULTS = {
 }
 
 
-def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: float) -> Json:
+def read_ledger(connection: sqlite3.Connection, snapshot: ConfigSnapshot, limits: Sequence[Limit], now: float) -> Json:
     """All that the status needs from the disk, in one visit to the store's thread."""
     recent = reports.recent_attempts(connection)
     records = reports.route_records(connection, now, recent)
@@ -62,7 +62,7 @@ def read_ledger(connection: sqlite3.Connection, limits: Sequence[Limit], now: fl
         "caps": read_caps(connection, limits, now),
         "jobs": read_jobs(),
         "unpruned": reports.unpruned(connection, now),
-        "pauses": requests_and_pings(connection),
+        "keep_warm": keep_warm_figures(requests_and_pings(connection), snapshot, now),
         "latency": sorted(reports.latency(recent), key=lambda row: (row["model"], RANK.get(row["effort"], -1))),
     }
 
@@ -75,7 +75,7 @@ def build_status(
     readings = ledger.pop("readings")
     shared_quotas = shared_counts(snapshot.registry, records, ledger.pop("limits_met"))
     model, chain = _main_chain(snapshot, *ledger.pop("latest"))
-    keep_warm = keep_warm_figures(ledger.pop("pauses"), snapshot, now)
+    keep_warm = ledger.pop("keep_warm")
     excluded = {exclusion.name: exclusion for exclusion in chain.excluded}
     registry = snapshot.registry
     keyless = missing_keys(chain, snapshot, health)

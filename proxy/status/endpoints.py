@@ -119,7 +119,7 @@ class Pages:
     async def _status(self) -> Json:
         services = self._services
         now = services.now()
-        query = partial(read_ledger, limits=services.meter.limits(), now=now)
+        query = partial(read_ledger, snapshot=services.snapshot, limits=services.meter.limits(), now=now)
         ledger = await asyncio.wrap_future(services.store.read(query))
         warnings = [services.config_problem, services.store.problem, services.store.notice]
         return build_status(services.snapshot, services.health, ledger, now, warnings)

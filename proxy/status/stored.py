@@ -15,7 +15,7 @@ def stored_status(snapshot: ConfigSnapshot) -> Json:
     now = time.time()
     with closing(open_store()) as store:
         health = Health(store.read(read_cooldowns).result(), store.save_cooldown)
-        ledger = store.read(lambda connection: read_ledger(connection, snapshot.limits, now)).result()
+        ledger = store.read(lambda connection: read_ledger(connection, snapshot, snapshot.limits, now)).result()
     origin = snapshot.settings.origin
     down = f"no proxy is running at {origin}, so this is its stored state; start it with `tokenweir serve`"
     return build_status(snapshot, health, ledger, now, [down, store.problem, store.notice])

@@ -46,7 +46,7 @@ def test_the_model_changes_no_byte_of_the_status(proxy):
     services = proxy.services
     services.config_problem = "a path that is not UTF-8: \udcff"
     now = services.now()
-    ledger = services.store.read(lambda connection: read_ledger(connection, [], now)).result()
+    ledger = services.store.read(lambda connection: read_ledger(connection, services.snapshot, [], now)).result()
     document = build_status(services.snapshot, services.health, ledger, now, [services.config_problem])
     assert proxy.request("GET", "/status").content == dumps(document)
 
