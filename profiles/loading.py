@@ -97,7 +97,7 @@ def profile_files(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in home.rglob("*")
-        if path.suffix.lower() in (".json", ".jsonc")
+        if path.suffix.lower() in (".json", ".jsonc", ".yml", ".yaml")
         and path.name.lower() not in NOT_PROFILES
         and not any(name.startswith(".") for name in path.relative_to(home).parts)
     )

@@ -59,6 +59,12 @@ def test_a_profile_changes_the_shipped_one_in_any_encoding_and_letter_case(encod
     assert profiles()[GLM].profile.title == "Café"
 
 
+@pytest.mark.parametrize("name", ["coder.yml", "coder.YAML"])
+def test_a_profile_may_be_written_in_yaml(name):
+    save(f"profiles/{name}", "provider: ollama\nmodel: qwen3-coder:30b\n")
+    assert profiles()["coder"].profile.model == "qwen3-coder:30b"
+
+
 @pytest.mark.parametrize("copy", ["kit.json~", "kit.json.bak", ".#kit.json", ".history/kit_2026.json"])
 def test_an_editors_copy_of_a_profile_is_passed_over(copy):
     save("profiles/kit.json", json.dumps({"id": "kit", "provider": "ollama", "model": "new"}))
