@@ -49,6 +49,8 @@ def _is_text_coming() -> bool:
     """Editors and CI leave a pipe open and never write to it, so the wait for its first byte is limited."""
     if sys.stdin is None or sys.stdin.isatty():
         return False
+    if sys.platform == "win32":  # where `select` takes no pipe
+        return True
     ready, _, _ = select.select([sys.stdin], [], [], PIPE_PATIENCE)
     if not ready:
         print(

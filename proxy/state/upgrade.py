@@ -35,6 +35,8 @@ class Upgrade:
 
     async def restart_if_idle(self, is_needed: Callable[[], bool]) -> bool:
         """Whether the restart has begun. `is_needed` tells of users that a restart would cut off."""
+        if sys.platform == "win32":  # where a process cannot become another
+            return False
         if is_needed() or self._is_answering() or not await self.is_due():
             return False
         code = await asyncio.to_thread(installed_code)
