@@ -12,6 +12,7 @@ from ..opencode.sessions.driver import TURNED_DOWN, Driver, Ending, Outcome, Rul
 
 POLL = 0.5  # seconds
 FIRST_POLL = 0.05
+WINDING_DOWN = 5  # seconds that an interrupted session is given
 MOST_RESTARTS = 2  # of a turn whose server keeps dying
 RESTARTED = (
     "A restart cut your work off in the middle. A command that was running may have done part of its job, "
@@ -77,8 +78,16 @@ async def run_turn(driver: Driver, turn: Turn, hooks: Hooks | None = None) -> Tu
         await hooks.opened(session)
     run = _Run(driver, turn, hooks, session)
     outcome = await run.within_time_limit()
-    diffs = [await driver.diff(session, key) for key in await run.sent_keys()]
-    return TurnResult(outcome.ending, session, outcome.reason, outcome.text, "".join(diffs), refused=run.refused)
+    return TurnResult(outcome.ending, session, outcome.reason, outcome.text, await run.diff(), refused=run.refused)
+
+
+async def diff_of_stopped_turn(driver: Driver, key: str, session: str) -> str:
+    """What a turn had changed when it was interrupted. OpenCode works that out as the session winds down."""
+    run = _Run(driver, Turn(key, prompt=""), Hooks(), session)
+    deadline = time.monotonic() + WINDING_DOWN
+    while not await driver.is_idle(session) and time.monotonic() < deadline:
+        await asyncio.sleep(FIRST_POLL)
+    return await run.diff()
 
 
 def _was_cut_off(outcome: Outcome) -> bool:
@@ -116,6 +125,9 @@ class _Run:
         while await self.driver.was_sent(self.session, self._key(len(keys))):
             keys.append(self._key(len(keys)))
         return keys
+
+    async def diff(self) -> str:
+        return "".join([await self.driver.diff(self.session, key) for key in await self.sent_keys()])
 
     def _key(self, leg: int) -> str:
         if leg == 0:

@@ -1,6 +1,7 @@
 """One run of a prompt in a fresh, unattended session."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ...core.errors import TokenweirError
 from ...opencode.sessions.driver import Agent
 from ..engine import Engine, current
 from ..job import Job, Result, State
-from ..turn import Hooks, Turn, TurnResult
+from ..turn import Hooks, Turn, TurnResult, diff_of_stopped_turn
 from ..unattended.run import PROGRAM, checked, own_server, run_unattended, stop_unattended
 from ..unattended.servers import Servers
 from ..unattended.spending import cost_of
@@ -42,12 +43,17 @@ async def _run(job_id: str) -> None:
 
 
 async def on_cancel(engine: Engine, job: Job) -> None:
-    """Stops the session, and records what it had spent."""
+    """Stops the session, and records what it had spent and changed."""
     if not job.session:
         return
     await stop_unattended(engine, job.session)
     cost = await cost_of(engine, job.session)
-    engine.records.update(job.id, result=job.result.model_copy(update={"cost": cost}))
+    result = job.result.model_copy(update={"cost": cost})
+    engine.records.update(job.id, result=result)
+    with suppress(TokenweirError):  # the folder or OpenCode may be gone, and the run is stopped all the same
+        async with own_server(engine, Path(job.directory), _program(Spec.model_validate(job.spec))) as driver:
+            diff = await diff_of_stopped_turn(driver, job.id, job.session)
+        engine.records.update(job.id, result=result.model_copy(update={"diff": diff}))
 
 
 async def check_choices(engine: Engine, job: Job) -> None:

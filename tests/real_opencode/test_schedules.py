@@ -128,3 +128,18 @@ def test_the_tool_asks_first_and_a_job_from_plan_cannot_write(desk, tmp_path):
     (run,) = desk.runs(schedule["id"])
     assert (run["state"], run["spec"]["agent"], len(desk.turns())) == ("done", "plan", 4)
     assert not (desk.client.project / "note.txt").exists()
+
+
+def test_a_run_that_is_cancelled_midway_shows_what_it_had_changed(desk):
+    slow = desk.client.shell("echo under way > late.txt; sleep 600")
+    desk.script(Say(calls=[desk.client.write("note.txt", "half done\n")]), Say(calls=[slow]))
+    desk.jobs("add", "--in", "1s", "--name", "slow", "--opencode", desk.client.binary, "Write it")
+    eventually((desk.client.project / "late.txt").exists, PATIENCE)
+
+    desk.jobs("cancel", "slow")
+
+    shown = desk.jobs("show", "slow")
+    assert "cancelled by the user" in shown
+    assert "+half done" in shown
+    if desk.client.version == 2:  # version 1 has no diff for the step that was cut off
+        assert "+under way" in shown
