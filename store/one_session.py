@@ -8,8 +8,8 @@ from .outcomes import Ending
 
 def latest_answer(connection: sqlite3.Connection, session: str, side_roles: tuple[str, ...]) -> Json | None:
     """The session's last answered request, other than for a title or the like."""
-    query = f"""SELECT route, tokens_before + 0 AS tokens_before, tokens_after + 0 AS tokens_after FROM attempts
-        WHERE session = ? AND outcome = ? AND role NOT IN ({", ".join("?" * len(side_roles))})
+    query = f"""SELECT time, route, tokens_before + 0 AS tokens_before, tokens_after + 0 AS tokens_after
+        FROM attempts WHERE session = ? AND outcome = ? AND role NOT IN ({", ".join("?" * len(side_roles))})
         ORDER BY id DESC LIMIT 1"""
     row = connection.execute(query, (session, Ending.OK, *side_roles)).fetchone()
     return row and dict(row)

@@ -100,6 +100,7 @@ class SessionState:
     role: str = ""  # of its last main request
     asked: str = ""  # the route or `auto` name in its last main request, answered or not
     asked_as: str = ""  # and that request's role
+    asked_since: float = 0  # when the session first asked for it, after asking for something else
     told_of_training: bool = False
     told_unpruned: dict[str, bool] = field(default_factory=dict[str, bool])  # by route and cause
     told_to_compact: bool = False

@@ -48,7 +48,9 @@ class Sessions:
         if facts.identity.role != "title":
             self._change(session_id, spent=None, parent=facts.identity.parent)
         if not facts.identity.is_side_call:
-            self._change(session_id, asked=facts.asked_for, asked_as=facts.identity.role)
+            if facts.asked_for != self._state_of(session_id).asked:
+                self._change(session_id, asked=facts.asked_for, asked_since=self._now())
+            self._change(session_id, asked_as=facts.identity.role)
         elif facts.is_compaction and facts.session.told_to_compact:
             # It counts only once it has been answered. If it fails, the session must be told again.
             self._change(session_id, told_to_compact=False, compacting_as_told=True)
@@ -191,6 +193,10 @@ class Sessions:
     def asked_for(self, session_id: str) -> str:
         """The route or `auto` name in the session's last main request. Looking keeps no session from eviction."""
         return self._states.get(session_id, SessionState()).asked
+
+    def asked_since(self, session_id: str) -> float:
+        """When the session changed to what it asks for now."""
+        return self._states.get(session_id, SessionState()).asked_since
 
     def spent_turn(self, session_id: str) -> SpentTurn | None:
         """Asking makes no session, so that questions about unknown ones evict none."""

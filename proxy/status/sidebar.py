@@ -63,6 +63,9 @@ class Sidebar:
         asked = self._services.sessions.asked_for(session)
         if asked in ("", name):
             yield Line(name, "plain")
+        elif ledger["answer"]["time"] < self._services.sessions.asked_since(session):
+            yield Line(name, "plain")
+            yield Line(f"{asked} has not answered yet")
         elif asked in AUTO_NAMES:
             yield Line(name, "plain")
             yield Line(f"chosen by {asked}")

@@ -44,6 +44,16 @@ def test_another_model_is_marked_with_the_return_of_the_picked_one(proxy, networ
     assert list(lines(proxy).items())[:3] == expected
 
 
+def test_an_answer_from_before_a_model_was_picked_is_not_said_to_replace_it(open_proxy, network):
+    clock = ManualClock()
+    proxy = open_proxy(chain_of(HOST_A, HOST_B), clock)
+    record(proxy, route="b")
+    clock.sleep(60)
+    network.post().mock(side_effect=spent_for_an_hour)
+    proxy.post()
+    assert list(lines(proxy).items())[2:4] == [("b", "plain"), ("a has not answered yet", "muted")]
+
+
 def test_with_every_model_spent_it_says_when_the_first_returns(proxy, network):
     network.post().mock(side_effect=spent_for_an_hour)
     proxy.post()
