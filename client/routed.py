@@ -42,6 +42,8 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
         wiring = plan_wiring(registry, config, project_config, refused, launch.needs_default_model)
         left_alone = _left_alone(launch, wiring, settings)
         warnings += [f"`{name}` is left alone: {reason}" for name, reason in left_alone.items()]
+        if left_alone and settings.privacy.minimum == "local":
+            warnings.append(_beyond_the_floor(left_alone))
 
         variables = launch.variables(wiring, settings.origin, config)
         variables[installation.VARIABLE] = installation.describe_installation(sources.named_file)
@@ -49,6 +51,12 @@ def through_proxy(launch: Launch, sources: Sources, settings: Settings) -> Gener
             variables["TOKENWEIR_TOKEN"] = token
         proxied = [name for name in (*wiring.routed, *wiring.left_alone) if name not in left_alone]
         yield RoutedOpenCode(launch.command(), variables, warnings, left_alone, proxied)
+
+
+def _beyond_the_floor(left_alone: dict[str, str]) -> str:
+    names = ", ".join(f"`{name}`" for name in left_alone)
+    fix = "list those that are in the cloud under `disabled_providers` in OpenCode's config"
+    return f"your privacy.minimum (local) cannot refuse the models of {names}; {fix}"
 
 
 def _upgrade_warnings(lease: Lease) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...config.settings import Settings
 from ..wiring.addresses import PLUGIN_NAME
+from ..wiring.files import enabled_among
 from ..wiring.logins import found_logins, has_outdated_plugin
 from .layers import Finding, Layers
 from .references import plugins_in
@@ -21,11 +22,19 @@ def login_findings(
             yield Finding("logins", f"`logins` lists `{login}`, but OpenCode has no such login", fails=False)
     for provider, login in found.items():
         direct = f"the `{login}` login goes directly to its vendor"
+        if login not in settings.logins and _escapes_a_local_floor(provider, layers, settings):
+            fix = f"add `{provider}` to `disabled_providers` in OpenCode's config"
+            yield Finding("logins", f"{direct}, so your privacy.minimum (local) cannot refuse its models", fix)
+            continue
         if login not in settings.logins:
             yield Finding("logins", direct, f"to change that, add `{login}` to `logins` in tokenweir.yml", fails=False)
             continue
         for cause, fix in _obstacles(provider, login, only_by_run or _has_current_plugin(layers), served):
             yield Finding("logins", f"{direct}: {cause}", fix)
+
+
+def _escapes_a_local_floor(provider: str, layers: Layers, settings: Settings) -> bool:
+    return settings.privacy.minimum == "local" and bool(enabled_among([provider], layers.combined()))
 
 
 def _obstacles(provider: str, login: str, has_plugin: bool, served: list[str] | None) -> Iterator[tuple[str, str]]:

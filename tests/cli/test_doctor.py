@@ -194,3 +194,15 @@ def test_a_proxy_that_reads_other_files_fails(start_proxy, home, provider, monke
     address, settings = (finding["problem"] for finding in findings() if finding["check"] == "proxy")
     assert "another address for `groq`" in address
     assert "privacy" in settings
+
+
+@pytest.mark.parametrize(
+    ("minimum", "config", "fails"),
+    [("local", {}, True), ("local", {"disabled_providers": ["openai"]}, False), ("zero-retention", {}, False)],
+)
+def test_a_login_that_goes_directly_fails_a_local_privacy_floor(home, monkeypatch, minimum, config, fails):
+    files = {SETTINGS: {"privacy": {"minimum": minimum}}, ".config/opencode/opencode.json": config}
+    write_files(home, files | {".local/share/opencode/auth.json": {"openai": {"type": "oauth"}}})
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("TOKENWEIR_PORT", str(free_port()))
+    assert any("cannot refuse its models" in finding["problem"] for finding in findings()) == fails

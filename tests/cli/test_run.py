@@ -284,3 +284,10 @@ def test_upstreams_come_from_setups_record_and_a_broken_file_sends_nothing_to_a_
         assert proxy.refuser.requests == []  # it stands in for every other host
         assert "opencode.jsonc: line 1" in proxy.log()
     assert len([received for received in provider.requests if received.dialect]) == 1
+
+
+@pytest.mark.full
+def test_a_local_privacy_floor_is_said_not_to_cover_a_provider_that_is_left_alone(launcher):
+    launcher.configure({"privacy": {"minimum": "local"}})
+    write_files(launcher.home, {".local/share/opencode/auth.json": {"anthropic": {"type": "oauth"}}})
+    assert "privacy.minimum (local) cannot refuse the models of `anthropic`" in launcher.run().stderr
