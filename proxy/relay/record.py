@@ -135,6 +135,8 @@ class AttemptRecord:
 
     def _note_failover(self, passed_over: list[FailedRoute]) -> None:
         for left in passed_over:
+            if left.route.id == self._route.id and not left.was_tried:
+                continue  # it was resting, and is tried as a last resort
             if left.route.id == self._facts.pinned_route or left.was_tried or isinstance(left.failure, Shortage):
                 note = Note.failover(left.route.id, left.reason)
                 self._row.notes.append(note)

@@ -251,6 +251,17 @@ def test_after_a_limit_in_a_begun_stream_the_retry_goes_to_the_fallback(rig):
     assert rig.vendor.call_count == 1
 
 
+def test_a_spent_plan_that_answers_after_all_is_no_failover(rig):
+    rig = rig()
+    rig.post()
+    rig.answers(httpx.Response(429, json=SPENT))
+    rig.post()
+    rig.vendor.mock(side_effect=by_path)
+    assert answered_by(rig.post()) == ROUTE
+    (session,) = rig.proxy.status()["sessions"]
+    assert session["failovers"] == 0
+
+
 def test_the_session_returns_at_the_first_turn_after_the_reset(rig):
     rig = rig(**SPARE)
     rig.answers(httpx.Response(429, json={"error": {"type": "usage_limit_reached", "resets_in_seconds": 7200}}))
