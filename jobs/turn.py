@@ -85,7 +85,9 @@ async def diff_of_stopped_turn(driver: Driver, key: str, session: str) -> str:
     """What a turn had changed when it was interrupted. OpenCode works that out as the session winds down."""
     run = _Run(driver, Turn(key, prompt=""), Hooks(), session)
     deadline = time.monotonic() + WINDING_DOWN
-    while not await driver.is_idle(session) and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if await driver.is_idle(session):
+            break
         await asyncio.sleep(FIRST_POLL)
     return await run.diff()
 
