@@ -22,12 +22,13 @@ from ..ab.tasks import load_tasks, save_tasks, shipped_tasks
 from ..config.files import expanded
 from ..config.loading import Sources
 from ..config.paths import data_dir
+from ..core.counts import counted
 from ..core.errors import ConfigError, TokenweirError
 from ..core.money import dollars
 from ..opencode.launch import find_opencode
 from ..routing.floor import training_notice
 from .ab_progress import Progress, say
-from .output import counted, printable
+from .output import printable
 
 INTERRUPTED = 130
 

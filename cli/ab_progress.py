@@ -5,9 +5,10 @@ import sys
 from ..ab.ledger import Ledger
 from ..ab.plan import Slot
 from ..ab.results import Try
+from ..core.counts import counted
 from ..core.durations import duration
 from ..core.money import dollars
-from .output import counted, printable
+from .output import printable
 
 _CLEAR_LINE = "\r\x1b[K"
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ..client.checks import Diagnosis, diagnose
 from ..config.loading import Sources
+from ..core.counts import counted
 from ..opencode.doctor.layers import Finding
-from .output import counted, print_result, printable
+from .output import print_result, printable
 
 
 def show_checks(sources: Sources, as_json: bool) -> int:

@@ -173,6 +173,8 @@ def _show_terms(route: Route, snapshot: ConfigSnapshot) -> None:
     tokens = data("quota")["small_free_plans"].get(route.provider.id)
     if tokens:
         lines.append(f"Its free plan allows {tokens:,} tokens a minute, too few for OpenCode: use a paid plan's key.")
+    if route.quirks.truncates_silently:
+        lines.append("Ollama's default window may not hold a session: start it with OLLAMA_CONTEXT_LENGTH=65536.")
     known = snapshot.registry.catalog.models(route.provider.kind)
     if known and route.catalog_entry is None and not route.self_hosted:
         lines.append(f"The catalogue does not list this model; {suggestion(route.model, known)}check its name.")

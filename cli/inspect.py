@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..config.loading import Sources
 from ..config.paths import data_dir
+from ..core.counts import counted
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json, as_text
 from ..opencode.history.choice import latest_session, session_named
@@ -26,7 +27,7 @@ from ..snapshot.snapshot import ConfigSnapshot, load_snapshot
 from ..store.records import AttemptRow
 from ..store.trail import Trail, read_trail
 from .inspect_text import show_diff, show_request, show_session
-from .output import counted, print_result
+from .output import print_result
 
 
 def inspect_session(

@@ -7,9 +7,10 @@ from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 
+from ..core.counts import counted
 from ..core.jsonio import Json
 from ..core.money import dollars
-from .output import counted, printable
+from .output import printable
 
 WIDTH = 80
 MOST_ROWS = 8  # of one cut

@@ -11,12 +11,13 @@ from ..client.engine import call
 from ..config.files import expanded
 from ..config.loading import Sources
 from ..config.schema import validated
+from ..core.counts import counted
 from ..core.errors import ConfigError, RequestError, TokenweirError
 from ..core.jsonio import Json
 from ..core.money import dollars
 from ..jobs.job import new_id
 from ..jobs.workflows.file import WorkflowFile, read_workflow
-from .output import counted, print_result, printable
+from .output import print_result, printable
 
 _EXIT_CODES = {"done": 0, "failed": 3, "cancelled": 130}  # 1 is a refusal, and 2 a wrong command line
 _POLL = 0.25  # seconds

@@ -3,10 +3,11 @@
 import textwrap
 from datetime import datetime, tzinfo
 
+from ..core.counts import counted
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
 from ..core.money import dollars
-from .output import counted, print_table, printable
+from .output import print_table, printable
 
 _KINDS = {"firing": "run", "follow_up": "follow-up"}
 _CHILDREN_SHOWN = 50

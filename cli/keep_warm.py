@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from ..core.counts import counted
 from ..core.jsonio import Json
 from ..core.money import dollars
-from .output import counted
 
 
 def keep_warm_lines(figures: Json | None) -> list[str]:

@@ -23,13 +23,6 @@ def print_result(result: Item, show: Callable[[Item], None], as_json: bool) -> N
         show(result)
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as "1 request" or "1,200 requests"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count:,} {noun}s"
-
-
 def printable(value: object) -> str:
     """The value as text, with control characters spelled out so that a terminal does not obey them."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(value))

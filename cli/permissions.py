@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..core.counts import counted
 from ..core.jsonio import Json
 from ..opencode.history.reader import open_history
 from ..opencode.install.permissions import add_rules
@@ -11,7 +12,7 @@ from ..opencode.wiring.files import database_file
 from ..opencode.wiring.shell_rules import EFFECTS
 from ..permissions.history import shell_calls
 from ..permissions.replay import Replay, replay
-from .output import counted, print_result, print_table, printable, with_progress
+from .output import print_result, print_table, printable, with_progress
 
 _OUTCOMES = {"ask": "Prompt", "allow": "Run at once", "deny": "Are denied"}
 

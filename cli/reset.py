@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 
 from ..client.running import ask_proxy
 from ..config.loading import Sources
+from ..core.counts import counted
 from ..snapshot.stored_cooldowns import clear_stored_cooldowns
-from .output import counted
 
 
 def clear_cooldowns(sources: Sources, profile: str | None) -> None:

@@ -13,12 +13,13 @@ from ..client.unrouted import record_unrouted
 from ..client.waiting import keeping_proxy, showing_notices
 from ..config.loading import Sources
 from ..config.settings import Settings
+from ..core.counts import counted
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json
 from ..opencode.launch import Launch, find_opencode
 from ..opencode.process import run_in_foreground
 from .logins import offer_logins
-from .output import counted, printable
+from .output import printable
 from .spending import spending_lines
 from .unpruned import not_sent, unpruned_lines, watched_line, worth
 

@@ -1,11 +1,14 @@
 """`tokenweir setup`: shows a plan, asks, and has it carried out."""
 
 import sys
+from collections import Counter
+from pathlib import Path
 
 import typer
 
 from ..config.loading import Sources
 from ..config.settings import Settings
+from ..core.counts import counted
 from ..core.errors import ConfigError, TokenweirError
 from ..opencode.install.apply import carry_out
 from ..opencode.install.extras import is_installed, plan_with_extras
@@ -14,6 +17,7 @@ from ..opencode.install.permissions import take_rules_back
 from ..opencode.install.plan import FileChange, Plan, plan_undo
 from ..opencode.install.record import read_record
 from ..opencode.install.service import Service, service_manager
+from ..opencode.wiring.addresses import PLUGIN_NAME
 from ..opencode.wiring.logins import carried_providers
 from ..snapshot.snapshot import load_snapshot
 from .fallback import offer_once
@@ -110,9 +114,16 @@ def _undo(sources: Sources, only_print: bool, yes: bool) -> None:
 
 
 def _show(plan: Plan, in_full: bool) -> None:
+    """Unless in full, the plugin's files are only counted: a list would push the config's changes off the screen."""
+    plugin_files: Counter[tuple[str, Path]] = Counter()
     for change in plan.changes:
+        if change.file.parent.name == Path(PLUGIN_NAME).name and not in_full:
+            plugin_files[_verb(change), change.file.parent] += 1
+            continue
         lines = change.lines.values() if in_full else change.brief_lines()
         print(printable("\n  ".join([f"{_verb(change)} {change.file}", *lines])))
+    for (verb, folder), files in plugin_files.items():
+        print(printable(f"{verb} {counted(files, 'file')} in {folder}"))
     if not plan.changes:
         print("Nothing to change.")
     for note in plan.notes:

@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from ..core import money
+from ..core.counts import counted
 from ..core.jsonio import Json
-from .output import counted, print_table
+from .output import print_table
 
 _ROWS_SHOWN = 10
 _NAMED_IN_A_LINE = 3

@@ -4,12 +4,13 @@ from functools import partial
 
 from ..client.running import ask_proxy
 from ..config.loading import Sources
+from ..core.counts import counted
 from ..core.durations import duration
 from ..core.jsonio import Json, dig
 from .caps import show_caps
 from .jobs_text import show_summary
 from .keep_warm import keep_warm_lines
-from .output import counted, print_result, print_table, printable
+from .output import print_result, print_table, printable
 from .quota import quota_lines
 from .spending import show_spending
 from .unpruned import not_sent, unpruned_lines, watched_line, worth
@@ -31,7 +32,7 @@ def _stored(sources: Sources) -> Json:
 
 def _show(status: Json, period: str) -> None:
     rows = [_row(route, status["time"]) for route in status["routes"]]
-    print_table(["Route", "Services", "Back in", "Retention", "Today"], rows, right=["Back in", "Today"])
+    print_table(["Route", "State", "Back in", "Retention", "Today"], rows, right=["Back in", "Today"])
     for line in quota_lines(status):
         print(printable(line))
     if "spending" in status:  # a proxy that was started before an upgrade reports none

@@ -1,7 +1,7 @@
 """What `run` and `status` both say of pruning: what it saved, and which requests it left alone."""
 
+from ..core.counts import counted
 from ..core.jsonio import Json
-from .output import counted
 
 _ROUTES_NAMED = 3
 

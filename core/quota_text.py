@@ -1,5 +1,6 @@
 """What is left of a quota, in words."""
 
+from .counts import counted
 from .durations import duration
 from .jsonio import Json
 
@@ -17,7 +18,7 @@ def allowance_left(allowance: Json, now: float) -> str:
 
 
 def sent_today(counts: Json) -> str:
-    words = f"{counts['requests_today']} sent today"
+    words = f"{counted(counts['requests_today'], 'request')} today"
     if counts["requests_at_last_limit"] is None:
         return f"{words}; no limit met yet"
-    return f"{words}; the last limit came at {counts['requests_at_last_limit']}"
+    return f"{words}; last ran out after {counted(counts['requests_at_last_limit'], 'request')}"

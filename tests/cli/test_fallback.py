@@ -45,6 +45,11 @@ def test_adding_and_removing_leaves_a_windows_file_as_it_was():
     assert file.read_bytes() == before
 
 
+@pytest.mark.parametrize(("name", "is_told"), [(LOCAL, True), ("lmstudio/small", False)])
+def test_adding_ollama_says_how_to_give_it_room(name, is_told):
+    assert ("OLLAMA_CONTEXT_LENGTH" in run("add", name)) == is_told
+
+
 @pytest.mark.parametrize(("name", "drawback"), [(PAID, "may cost money"), (WEAKER, "weaker terms")])
 def test_a_paid_or_weaker_route_needs_yes(name, drawback):
     with pytest.raises(TokenweirError, match=f"{drawback}.*--yes"):

@@ -88,6 +88,19 @@ def test_a_fresh_machine_is_set_up_and_left_as_it_was(home, folder):
     assert not folder.exists()
 
 
+def test_what_setup_and_undo_ask_about_fits_a_small_terminal(folder):
+    shown = setup("--yes")
+    plugin = folder / PLUGIN[0]
+    files = f"{len(snapshot(plugin))} files in {plugin}"
+    assert f"Create {files}" in shown
+    assert len(shown.splitlines()) < 24
+    assert f"Delete {files}" in setup("--undo", "--yes")
+
+
+def test_print_names_each_file_of_the_plugin(folder):
+    assert f"Create {folder / PLUGIN[0] / 'index.js'}" in setup("--print")
+
+
 def test_undo_leaves_the_folders_that_were_there(folder):
     (folder / "agents").mkdir(parents=True)
     setup("--yes", "--agents")

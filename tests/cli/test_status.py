@@ -21,7 +21,9 @@ def test_status_shows_a_countdown_and_reset_clears_it_in_the_running_proxy(start
     token = {"x-tokenweir-token": "sesame"}
     provider.queue(quota(7200))
     assert answered_by(proxy.post(BODY, headers=token)) == DEEPSEEK
-    line = next(line for line in proxy.cli("status").stdout.splitlines() if GLM in line)
+    lines = proxy.cli("status").stdout.splitlines()
+    assert ["Route", "State"] in [line.split()[:2] for line in lines]
+    line = next(line for line in lines if GLM in line)
     assert "quota spent" in line
     assert re.search(r"2h 0m|1h 5\dm", line)
     assert proxy.cli("reset", GLM).stdout == "Cleared 1 cooldown.\n"

@@ -136,7 +136,7 @@ def test_zens_free_models_are_counted_together(open_proxy, network):
     proxy.post()
     status = proxy.status()
     assert status["shared_quotas"] == [{"provider": "opencode", "requests_today": 1, "requests_at_last_limit": 3}]
-    assert "  opencode, all free models: 1 sent today; the last limit came at 3" in quota_lines(status)
+    assert "  opencode, all free models: 1 request today; last ran out after 3 requests" in quota_lines(status)
 
 
 @pytest.mark.parametrize("mode", ["off", "watch", "balanced"])

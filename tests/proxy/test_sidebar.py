@@ -84,4 +84,4 @@ def test_pending_jobs_are_counted_even_before_an_answer(proxy):
 def test_with_no_reported_quota_the_days_count_is_set_against_the_last_limit(proxy):
     record(proxy)
     record(proxy, outcome="quota")
-    assert "the last limit came at 1" in lines(proxy)
+    assert "last ran out after 1 request" in lines(proxy)
