@@ -13,6 +13,9 @@ from .keep import KeepList
 from .recall import RecallTool
 
 UNCORRECTED_MARGIN = 1.3  # for a server that truncates in silence, until its usage shows the true ratio
+OPENCODE_REPLY_ROOM = 32_000  # the most tokens of a window that OpenCode keeps for the reply
+OPENCODE_INPUT_BUFFER = 20_000  # the same, for a model with an input limit of its own
+SHARE_BEFORE_COMPACTION = 0.95  # OpenCode counts the reply too
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +100,19 @@ def reserve_of(route: Route, settings: Prune) -> float:
 
 def budget_of(route: Route, settings: Prune, role: str, window: int | None) -> int | None:
     own = window and int(window * (1 - reserve_of(route, settings)))
-    return min(filter(None, (own, route.profile.budgets.get(role))), default=None)
+    return min(filter(None, (own, _short_of_compaction(route), route.profile.budgets.get(role))), default=None)
+
+
+def _short_of_compaction(route: Route) -> int | None:
+    """A size a little below that at which OpenCode compacts, since a cut can be taken back and a summary cannot."""
+    if not route.input_limit or not route.output_limit:
+        return None
+    kept_for_reply = min(route.output_limit, OPENCODE_REPLY_ROOM)
+    if route.input_limit != route.context:
+        kept_for_reply = min(kept_for_reply, OPENCODE_INPUT_BUFFER)
+    if kept_for_reply > route.input_limit / 2:  # staying below that would waste most of a small window
+        return None
+    return int((route.input_limit - kept_for_reply) * SHARE_BEFORE_COMPACTION)
 
 
 def tariff_of(route: Route, settings: Prune) -> Tariff:

@@ -75,6 +75,21 @@ def test_list_keeps_each_profile_on_one_line():
     assert "coder * local local" in lines
 
 
+@pytest.mark.parametrize(
+    ("limits", "opencode_compacts_at"),
+    [
+        ({"context": 200_000, "output": 32_000}, 168_000),
+        ({"context": 200_000, "output": 64_000}, 168_000),
+        ({"context": 128_000, "output": 32_000}, 96_000),
+        ({"context": 160_000, "input": 128_000, "output": 32_000}, 108_000),
+    ],
+)
+def test_the_budget_is_met_a_little_before_opencode_would_compact(limits, opencode_compacts_at):
+    configure(f"profiles: {{coder: {{provider: groq, model: m, limits: {json.dumps(limits)}}}}}")
+    budget = by("role", data("show", "coder")["roles"])["build"]["budget"]
+    assert 0.9 * opencode_compacts_at < budget < 0.98 * opencode_compacts_at
+
+
 def test_show_gives_each_roles_effort_substitution_and_budget():
     configure(CONFIG)
     roles = by("role", data("show", "coder")["roles"])
