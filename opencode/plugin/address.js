@@ -15,6 +15,18 @@ export function place(url) {
   return `${protocol}//${LOOPBACK.includes(hostname) ? "localhost" : hostname}:${port}`
 }
 
+// "proxy", "stranger" or "nothing". Ask before sending a token, so that it goes to no other program.
+export async function listenerAt(origin) {
+  try {
+    const options = { signal: AbortSignal.timeout(PATIENCE_MS), redirect: "manual" }
+    const response = await fetch(`${origin}/healthz`, options)
+    const answer = await response.json().catch(() => undefined)
+    return answer?.name === "tokenweir" ? "proxy" : "stranger"
+  } catch {
+    return "nothing" // or a proxy that is still starting
+  }
+}
+
 // OpenCode 1 would hand HTTP_PROXY even a request for this machine, with its key and prompt in the clear.
 export function bypassWebProxy(origin) {
   const { env } = process

@@ -10,7 +10,7 @@
 //     Unless `asks` is false, the user is asked first, and is shown the line that `describe` gives.
 //     With `writes`, the plan agent is refused. `call` is `{session, agent, directory, signal}`.
 //     `execute` gives the text for the model, or throws.
-import { PATIENCE_MS, tokenHeader } from "./address.js"
+import { PATIENCE_MS, listenerAt, tokenHeader } from "./address.js"
 import { Engine } from "./engine.js"
 import { Installation } from "./installation.js"
 
@@ -76,6 +76,7 @@ export class Host {
   }
 
   async #askForSwitches() {
+    if ((await listenerAt(this.link.origin)) !== "proxy") return this.#switches
     const options = { headers: tokenHeader(this.link.token), signal: AbortSignal.timeout(PATIENCE_MS) }
     const response = await fetch(`${this.link.origin}/status/switches`, options)
     if (!response.ok) return {}

@@ -5,7 +5,7 @@ import { connect } from "node:net"
 import { homedir, hostname } from "node:os"
 import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { PATIENCE_MS, bypassWebProxy, place, tokenHeader } from "./address.js"
+import { bypassWebProxy, listenerAt, place, tokenHeader } from "./address.js"
 import { homeFolder } from "./files.js"
 
 const LEASE_PATIENCE_MS = 45_000 // an outdated proxy restarts before it answers
@@ -101,29 +101,17 @@ class Keeper {
   async rejoinUntilStopped() {
     while (!this.host.stopped.aborted) {
       await sleep(LOOK_AGAIN_MS, undefined, { ref: false })
-      if (!this.#lease && !this.#getting && (await this.#listener()) === "proxy") await this.#takeLease()
+      if (!this.#lease && !this.#getting && (await listenerAt(this.origin)) === "proxy") await this.#takeLease()
     }
   }
 
   async #get() {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const listener = await this.#listener()
+      const listener = await listenerAt(this.origin)
       if (listener === "stranger") return
       if (listener === "nothing") await this.#start()
       if ((await this.#takeLease()) !== STOPPING) return
       await sleep(RETRY_MS)
-    }
-  }
-
-  // Asked before each lease, so that the token goes to no other program.
-  async #listener() {
-    try {
-      const options = { signal: AbortSignal.timeout(PATIENCE_MS), redirect: "manual" }
-      const response = await fetch(`${this.origin}/healthz`, options)
-      const answer = await response.json().catch(() => undefined)
-      return answer?.name === "tokenweir" ? "proxy" : "stranger"
-    } catch {
-      return "nothing" // or a proxy that is still starting, for which `start-proxy` waits
     }
   }
 

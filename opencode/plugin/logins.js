@@ -2,7 +2,7 @@
 // Our headers are added only here, with the new address, so a hook that never runs cannot leave them for the vendor.
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { PATIENCE_MS, place, tokenHeader } from "./address.js"
+import { PATIENCE_MS, listenerAt, place, tokenHeader } from "./address.js"
 import { homeFolder } from "./files.js"
 import TABLE from "./logins.json"
 import { REMEMBERED_SESSIONS } from "./toasts.js"
@@ -109,7 +109,7 @@ export class Logins {
         noteDirect(provider, "the proxy's port is held by a program of another user")
         return []
       }
-      if ((await this.#ask("/healthz", {})).name !== "tokenweir") return []
+      if ((await listenerAt(this.link.origin)) !== "proxy") return []
       const { hosts, error } = await this.#ask("/status/logins", tokenHeader(this.link.token))
       if (error?.code === "missing_token") noteDirect(provider, "OpenCode lacks the proxy's access token")
       return hosts.filter(({ name }) => TABLE[name]?.provider === provider)
