@@ -93,10 +93,11 @@ def _show(summary: Summary | None, unrouted: list[Json]) -> None:
     if summary is None:
         _say("the proxy stopped before OpenCode did, so there is no summary; `tokenweir status` has the totals")
         return
-    _say(
-        f"{counted(summary.requests, 'request')}; "
-        f"{not_sent(summary.tokens_not_sent, summary.tokens_before)}, {worth(summary.tokens_saved)}"
-    )
+    if summary.requests:
+        left_out = not_sent(summary.tokens_not_sent, summary.tokens_before)
+        _say(f"{counted(summary.requests, 'request')}; {left_out}, {worth(summary.tokens_saved)}")
+    else:
+        _say("0 requests were answered through the proxy")
     for line in spending_lines(summary.spent):
         _say(line)
     if summary.watched["requests"]:
