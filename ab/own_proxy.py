@@ -7,7 +7,6 @@ which holds a copy of the user's keys. It learns of the death when its standard 
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -35,11 +34,6 @@ class Orders:
     sources: Sources
     run_id: str
     scratch: Path
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

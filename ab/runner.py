@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..client.running import free_port
 from ..config.trial import Trial
 from ..core.errors import TokenweirError
 from .agent import REFUSED_PROMPT
 from .data_folder import with_fresh_data
 from .ledger import Ledger
 from .model import has_price
-from .own_proxy import Orders, free_port, own_proxy
+from .own_proxy import Orders, own_proxy
 from .plan import Plan, Slot
 from .results import Try
 from .runs import Outcome, Run

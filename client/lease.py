@@ -2,7 +2,6 @@
 
 import http.client
 import subprocess
-import sys
 import time
 from collections.abc import Generator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from ..config.loading import Sources
 from ..config.paths import data_dir
+from ..config.processes import own_command, start_detached
 from ..config.settings import Settings
 from ..core.errors import TokenweirError
 from ..core.jsonio import Json, as_object, dig, parsed
@@ -18,7 +18,6 @@ from ..profiles.registry import Registry
 from .running import connect, is_running, token_header
 
 START_PATIENCE = 60  # seconds
-LARGEST_LOG = 5_000_000  # bytes; a larger one is set aside when a proxy starts
 
 
 @dataclass(frozen=True)
@@ -132,19 +131,7 @@ def _ask_for_lease(
 
 
 def _start(sources: Sources, settings: Settings) -> subprocess.Popen[bytes]:
-    # -P: a project's own `tokenweir` folder must not be imported in place of the package.
-    command = [sys.executable, "-P", "-m", "tokenweir.cli.main", "serve", "--while-leased", f"--port={settings.port}"]
+    command = own_command("serve", "--while-leased", f"--port={settings.port}")
     if sources.named_file:
         command.append(f"--config={sources.named_file}")
-    log = log_file()
-    try:
-        log.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if log.exists() and log.stat().st_size > LARGEST_LOG:
-            log.replace(log.with_suffix(".log.1"))
-        with log.open("ab") as output:
-            # In a session of its own, it gets neither the terminal's Ctrl-C nor its hang-up.
-            return subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-            )
-    except OSError as error:
-        raise TokenweirError(f"cannot start the proxy: {error.filename}: {error.strerror}") from None
+    return start_detached("the proxy", command, log_file())

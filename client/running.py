@@ -1,6 +1,7 @@
 """Talking to the proxy that is already running."""
 
 import http.client
+import socket
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -45,3 +46,8 @@ def ask_proxy(settings: Settings, path: str, method: str = "GET") -> Json | None
 
 def is_running(settings: Settings) -> bool:
     return ask_proxy(settings, "/healthz") is not None
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

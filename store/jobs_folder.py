@@ -2,17 +2,14 @@
 
 import os
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from ..config.loading import Sources
 from ..config.paths import data_dir
-from ..core.errors import TokenweirError
+from ..config.processes import own_command, start_detached
 from ..core.jsonio import Json, as_object, parsed
-
-LARGEST_LOG = 5_000_000  # bytes; a larger one is set aside when an engine starts
 
 
 def jobs_dir() -> Path:
@@ -61,28 +58,11 @@ def engine_lives() -> bool:
 
 def start_engine(sources: Sources) -> subprocess.Popen[bytes]:
     """Starts an engine that outlives this process. It ends at once if the folder has one already."""
-    # -P: a project's own `tokenweir` folder must not be imported in place of the package.
-    command = [sys.executable, "-P", "-m", "tokenweir.jobs.main"]
+    command = own_command(module="tokenweir.jobs.main")
     # The DBOS variables of the user's own project could send our traces elsewhere.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("DBOS_")}
     if sources.named:
         variables["TOKENWEIR_CONFIG"] = str(sources.file.absolute())
     if sources.flags.get("port"):
         variables["TOKENWEIR_PORT"] = str(sources.flags["port"])
-    log = log_file()
-    try:
-        jobs_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
-        if log.exists() and log.stat().st_size > LARGEST_LOG:
-            log.replace(log.with_suffix(".log.1"))
-        with log.open("ab") as output:
-            return subprocess.Popen(
-                command,
-                cwd=jobs_dir(),
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-    except OSError as error:
-        raise TokenweirError(f"cannot start the jobs engine: {error.filename}: {error.strerror}") from None
+    return start_detached("the jobs engine", command, log_file(), jobs_dir(), variables)

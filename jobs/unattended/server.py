@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import socket
 import subprocess
 import threading
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from ...client.routed import RoutedOpenCode, through_proxy
+from ...client.running import free_port
 from ...config.loading import Sources
 from ...config.paths import write_atomically
 from ...config.schema import merged
@@ -68,7 +68,7 @@ class Server(BaseModel):
 
 def start_server(program: str, directory: Path, sources: Sources, settings: Settings) -> Server:
     """Starts a server that can reach models only through the proxy. It listens a few seconds later."""
-    port = _free_port()
+    port = free_port()
     launch = find_opencode(program, ["serve", "--hostname", "127.0.0.1", "--port", str(port)])
     if launch.version > 1:  # only then does it keep its password from the agent's shell
         launch = replace(launch, arguments=[*launch.arguments, "--stdio"])
@@ -139,8 +139,3 @@ def _unattended_config(server: Server) -> Json:
     if server.version == 1:  # refusing one call refuses its siblings without a message, which would end the turn
         config["experimental"] = {"continue_loop_on_deny": True}
     return config
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -13,6 +13,7 @@ import platformdirs
 
 from ...config.loading import Sources
 from ...config.paths import data_dir
+from ...config.processes import own_command
 from ...config.settings import ProviderSettings
 from ...core.errors import TokenweirError
 from ...profiles.registry import Registry
@@ -162,8 +163,7 @@ def service_definition(service: Service, sources: Sources) -> str:
         if value and (name in _FOLDER_VARIABLES or name.startswith("TOKENWEIR_")) and name != _TOKEN_VARIABLE
     }
     variables |= _network_variables()
-    # -P keeps the service's working directory off the import path.
-    command = [sys.executable, "-P", "-m", "tokenweir.cli.main", "serve"]
+    command = own_command("serve")
     variables.pop("TOKENWEIR_CONFIG", None)
     if sources.named:
         command += ["--config", str(sources.file.absolute())]

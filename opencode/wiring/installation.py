@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import sys
 from pathlib import Path
 
 from ...config.jsonc import read_jsonc
 from ...config.paths import data_dir, portable_name
+from ...config.processes import own_command
 from ...core.errors import ConfigError
 from ...core.jsonio import dig
 from . import files
@@ -22,8 +22,8 @@ def describe_installation(config_file: Path | None = None) -> str:
     variables: dict[str, str] = {}
     if config_file:
         variables["TOKENWEIR_CONFIG"] = portable_name(config_file.absolute())
-    # -P: a project's own `tokenweir` folder must not be imported in place of the package.
-    command = [portable_name(Path(sys.executable)), "-P", "-m", "tokenweir.cli.main"]
+    python, *arguments = own_command()
+    command = [portable_name(Path(python)), *arguments]
     jobs_folder = portable_name(data_dir() / "jobs")
     return json.dumps(
         {"command": command, "jobsFolder": jobs_folder, "variables": variables, "plugin": plugin_digest()}

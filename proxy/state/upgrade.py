@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ...config.code import installed_code, is_superseded
+from ...config.processes import own_command
 from ...config.settings import Settings
 from ...core.log import log
 
@@ -50,7 +51,7 @@ class Upgrade:
 
 
 def _command() -> list[str]:
-    return [sys.executable, "-P", "-m", "tokenweir.cli.main", *sys.argv[1:]]
+    return own_command(*sys.argv[1:])
 
 
 def _can_start() -> bool:
