@@ -2,9 +2,9 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,8 +13,8 @@ from tokenweir.core import money
 from tokenweir.core.periods import local_span
 from tokenweir.opencode.requests.project import PROJECT_HEADER, project_names, project_of
 from tokenweir.store import reports
-from tokenweir.store.records import AttemptRow
-from tokenweir.store.spending import spending_since
+from tokenweir.store.records import SPENDING_SUMS, AttemptRow
+from tokenweir.store.spending import breakdown
 from tokenweir.store.store import Store
 
 DAY = 86400
@@ -34,7 +34,9 @@ def attempt(**fields):
 
 
 def since(store, start=0, **filters):
-    return store.read(lambda connection: spending_since(connection, start, **filters)).result()
+    found = store.read(lambda connection: breakdown(connection, [start])).result()
+    matching = [row for row in found if filters.items() <= row.items()]
+    return SimpleNamespace(**{name: sum(row[name] for row in matching) for name in SPENDING_SUMS})
 
 
 def rows(store, query):
@@ -106,7 +108,7 @@ DROPPED = ["", "DELETE FROM attempts WHERE id % 2;", "DELETE FROM attempts;", "U
 def test_a_released_database_keeps_every_total(tmp_path, changes):
     with migrated(tmp_path, changes) as store:
         savings = store.read(reports.savings).result()
-        spent = asdict(since(store))
+        spent = vars(since(store))
     expected = savings["estimated"] | {"requests": savings["requests"], "cost": savings["reported"]["cost"]}
     expected |= {"cost_estimated": 0, "unpriced_requests": 0}
     assert spent == pytest.approx({name: expected[name] for name in spent})
