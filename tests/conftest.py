@@ -2,6 +2,7 @@ import contextlib
 import ipaddress
 import itertools
 import os
+import signal
 import sys
 
 import pytest
@@ -17,6 +18,11 @@ settings.register_profile(
     "quick", max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_sessionstart():
+    """A shell makes its background jobs ignore Ctrl-C, and every process that a test starts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _is_loopback(host):

@@ -1,7 +1,6 @@
 """`tokenweir ab` as a user runs it, on a small repository, with the real OpenCode or a stand-in."""
 
 import json
-import signal
 import subprocess
 import sys
 
@@ -77,18 +76,13 @@ class Comparing:
     def start(self, *args):
         command = [*processes.COMMAND, *self.arguments(*args)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=self.project, env=self.env, text=True, preexec_fn=heed_ctrl_c, **pipes)
+        return subprocess.Popen(command, cwd=self.project, env=self.env, text=True, **pipes)
 
     def runs(self):
         return json.loads((self.out / "report.json").read_text())["runs"]
 
     def outcomes(self):
         return [(run["arm"], run["outcome"]) for run in self.runs()]
-
-
-def heed_ctrl_c():
-    """A shell makes its background jobs ignore it, and the tests may be one."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def contents(*folders):
