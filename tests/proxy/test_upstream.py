@@ -35,7 +35,7 @@ def test_a_repeated_reply_header_keeps_each_value(network, upstream):
     assert asyncio.run(upstream.send("GET", URL, [], b"", None)).headers["link"] == "one\ntwo"
 
 
-@pytest.mark.parametrize(("encoding", "sent"), [("gzip", gzip.compress(b"words")), ("utf-8", b"words")])
+@pytest.mark.parametrize(("encoding", "sent"), [("gzip", gzip.compress(b"words", mtime=0)), ("utf-8", b"words")])
 def test_a_reply_is_read_as_plain_bytes(network, upstream, encoding, sent):
     network.get(URL).respond(200, headers={"content-encoding": encoding}, stream=httpx.ByteStream(sent))
 
