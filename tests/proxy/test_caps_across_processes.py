@@ -15,7 +15,8 @@ from tests.support.proxy import Proxy
 from tests.support.streams import URL, asking
 from tests.support.waiting import eventually
 from tests.support.wire import Usage
-from tokenweir.ab.own_proxy import Orders, free_port, own_proxy
+from tokenweir.ab.own_proxy import Orders, own_proxy
+from tokenweir.client.running import free_port
 from tokenweir.config.loading import Sources
 from tokenweir.config.trial import Trial
 
