@@ -149,7 +149,8 @@ def test_a_proxy_that_was_running_stays_and_is_not_given_a_provider_it_would_mis
         with session(launcher) as (process, _):
             proxy.stop()
             assert proxy.process.returncode != -signal.SIGKILL  # a lease does not hold up its owner's stop
-            assert process.communicate("3\n", timeout=PATIENCE)[1].endswith("the proxy stopped before OpenCode did\n")
+            ending = "the proxy stopped before OpenCode did, so there is no summary; `tokenweir status` has the totals"
+            assert process.communicate("3\n", timeout=PATIENCE)[1].endswith(f"{ending}\n")
         assert process.returncode == 3
 
 
